@@ -23,10 +23,12 @@ if(HETQ_WERROR)
   add_compile_options(-Werror)
 endif()
 
+# Libraries are linked statically: loading them would take longer than submitting a job does.
 find_package(fmt REQUIRED)
 find_package(tl-expected REQUIRED)
-find_package(tomlplusplus REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_library(SQLite3_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
 find_package(SQLiteCpp REQUIRED)
 find_package(Threads REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)

@@ -9,21 +9,23 @@ function(hetq_layer name)
 endfunction()
 
 # No I/O and no clock.
-hetq_layer(model USES fmt::fmt tl::expected)
+hetq_layer(model USES fmt::fmt-header-only tl::expected)
 hetq_layer(match USES hetq_model)
-hetq_layer(schedule USES hetq_model)
+hetq_layer(schedule USES hetq_match)
 hetq_layer(slurmtext USES hetq_model)
 
-hetq_layer(sys USES hetq_model)
-hetq_layer(site USES hetq_slurmtext hetq_sys PRIVATE tomlplusplus::tomlplusplus)
+hetq_layer(sys USES hetq_model PRIVATE Threads::Threads)
+hetq_layer(site USES hetq_slurmtext hetq_sys)
 hetq_layer(engine
-  USES hetq_match hetq_schedule hetq_site
-  PRIVATE SQLiteCpp nlohmann_json::nlohmann_json Threads::Threads)
+  USES hetq_schedule hetq_site
+  PRIVATE SQLiteCpp Threads::Threads)
 hetq_layer(app USES hetq_engine PRIVATE nlohmann_json::nlohmann_json)
 hetq_layer(cli USES hetq_app)
 
-target_include_directories(hetq_engine SYSTEM PRIVATE "${ASIO_INCLUDE_DIR}")
-set_source_files_properties(cli/commands.cpp PROPERTIES
+target_include_directories(hetq_site SYSTEM PRIVATE "${TOML_INCLUDE_DIR}")
+target_compile_definitions(hetq_site PRIVATE TOML_HEADER_ONLY=0)
+target_include_directories(hetq_sys SYSTEM PRIVATE "${ASIO_INCLUDE_DIR}")
+set_source_files_properties(cli/help.cpp PROPERTIES
   COMPILE_DEFINITIONS HETQ_VERSION="${PROJECT_VERSION}")
 
 file(GLOB gpu_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/data/gpus/*.toml")
@@ -37,4 +39,19 @@ target_sources(hetq_site PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded_data.cpp"
 
 add_executable(hetq cli/main.cpp)
 target_link_libraries(hetq PRIVATE hetq_cli)
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_link_options(hetq PRIVATE -static-libstdc++ -static-libgcc -Wl,--gc-sections)
+endif()
 install(TARGETS hetq)
+
+# Slurm's commands are links to hetq, in a folder that is on nobody's PATH unless they put it there.
+set(slurm_folder libexec/hetq/slurm)
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/slurm" "${PROJECT_BINARY_DIR}/install/slurm")
+foreach(name noderes sacct sacctmgr salloc sbatch scancel scontrol sinfo squeue srun sshare)
+  file(CREATE_LINK ../hetq "${PROJECT_BINARY_DIR}/slurm/${name}" SYMBOLIC)
+  file(CREATE_LINK ../../../bin/hetq "${PROJECT_BINARY_DIR}/install/slurm/${name}" SYMBOLIC)
+endforeach()
+install(DIRECTORY "${PROJECT_BINARY_DIR}/install/slurm/" DESTINATION "${slurm_folder}")
+
+file(READ "${PROJECT_SOURCE_DIR}/cmake/install_unit.cmake" install_unit)
+install(CODE "set(unit \"${PROJECT_SOURCE_DIR}/packaging/hetq.service\")\n${install_unit}")

@@ -66,6 +66,10 @@ std::vector<GpuSummary> summarise_gpus(const Survey& survey) {
       (node.state == NodeState::kDead ? summary->dead : summary->count) += set.count;
       if (node.state == NodeState::kDown || node.state == NodeState::kDraining)
         summary->out_of_service += set.count;
+      for (const GpuNote& note : node.gpu_notes) {
+        if (note.set == i && note.drained && node.state == NodeState::kUp)
+          ++summary->out_of_service;
+      }
       summary->free += node.free_gpus(i);
       summary->nodes.push_back(node.name);
       if (node.ssh) summary->ssh_nodes.push_back(node.name);

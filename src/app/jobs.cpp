@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <thread>
 
 #include "model/hostlist.hpp"
@@ -64,13 +63,32 @@ void copy_rest(int fd, const std::function<void(std::string_view)>& sink) {
   }
 }
 
+/// `copied` is the offset up to which that has been done.
+Status copy_remote_rest(const Remote& remote, const std::string& path, const LogOptions& options,
+                        std::optional<size_t>& copied,
+                        const std::function<void(std::string_view)>& sink) {
+  constexpr Duration kTimeout{300};
+  const bool last_lines = !copied && options.last_lines;
+  const std::string part = last_lines ? fmt::format("--lines={}", *options.last_lines)
+                                      : fmt::format("--bytes=+{}", copied.value_or(0) + 1);
+  const auto outputs = HETQ_TRY(remote.ssh.run(
+      {{{"tail", part, "--", path}, {}, "", kTimeout}, {{"stat", "--format=%s", "--", path}}}));
+  if (outputs[0].status != 0)
+    return answer_no(fmt::format("on {}: {}", remote.ssh.host(), trim(outputs[0].err)), "");
+  sink(outputs[0].out);
+  copied = last_lines ? static_cast<size_t>(to_integer(trim(outputs[1].out)).value_or(0))
+                      : copied.value_or(0) + outputs[0].out.size();
+  return {};
+}
+
 }  // namespace
 
 Result<std::vector<Job>> list_jobs(Engine& engine, const JobFilter& filter) {
   std::vector<Job> jobs = HETQ_TRY(engine.jobs(filter));
-  std::ranges::stable_sort(jobs, {}, [](const Job& job) {
-    return std::tuple(job.id.number(), job.id.task().value_or(INT64_MAX), to_integer(job.raw_id));
-  });
+  const auto order = [](const Job& job) {
+    return std::pair(job.id.number(), job.id.task().value_or(INT64_MAX));
+  };
+  if (!std::ranges::is_sorted(jobs, {}, order)) std::ranges::stable_sort(jobs, {}, order);
   const auto on_gpus = [](const Job& job) { return job.gpus > 0 && !job.nodes.empty(); };
   if (engine.speaks_slurm() && std::ranges::any_of(jobs, on_gpus))
     name_gpus(jobs, HETQ_TRY(engine.cluster(Detail::kHardware)));
@@ -106,41 +124,22 @@ Result<Cancelled> cancel_jobs(Engine& engine, const std::vector<JobId>& ids,
   return result;
 }
 
-Result<int> parse_signal(std::string_view text) {
-  constexpr auto kSignals = std::to_array<std::pair<std::string_view, int>>({{"hup", SIGHUP},
-                                                                             {"int", SIGINT},
-                                                                             {"quit", SIGQUIT},
-                                                                             {"abrt", SIGABRT},
-                                                                             {"kill", SIGKILL},
-                                                                             {"usr1", SIGUSR1},
-                                                                             {"usr2", SIGUSR2},
-                                                                             {"alrm", SIGALRM},
-                                                                             {"term", SIGTERM},
-                                                                             {"cont", SIGCONT},
-                                                                             {"stop", SIGSTOP},
-                                                                             {"urg", SIGURG}});
-  if (const auto number = to_integer(text); number > 0 && number < NSIG)
-    return static_cast<int>(*number);
-  for (const auto& [name, number] : kSignals) {
-    if (lower(text) == name || lower(text) == fmt::format("sig{}", name)) return number;
-  }
-  return bad_input(fmt::format("'{}' is not a signal", text),
-                   "Give a name such as USR1, or a number.");
-}
-
 Result<std::string> read_log(Engine& engine, const JobId& id, const LogOptions& options,
                              const std::function<void(std::string_view)>& sink) {
   Fd file;
+  const Remote* remote = engine.remote();
+  std::optional<size_t> copied;
   // Each look at a job costs a shared controller a call, so they grow rarer; the file is cheap.
   constexpr std::chrono::milliseconds kTick{200};
-  for (int ticks = 1;; ticks = std::min(ticks * 2, engine.speaks_slurm() ? 50 : 2)) {
+  for (int ticks = 1;;
+       ticks = std::min(ticks * 2, engine.speaks_slurm() || remote != nullptr ? 50 : 2)) {
     const Job job = HETQ_TRY(one_job(engine, id));
     const std::string& pattern =
         options.error_stream && !job.error.empty() ? job.error : job.output;
     if (pattern.empty())
       return answer_no(fmt::format("job {} writes to its terminal, not to a file", id.text()), "");
     const std::string path = expand_file_pattern(pattern, job);
-    if (!file && job.started) {
+    if (!file && job.started && remote == nullptr) {
       file = open_file(path, O_RDONLY | O_NONBLOCK);
       if (!file && (job.finished() || errno != ENOENT)) {
         return answer_no(fmt::format("cannot read {}: {}", path, os_error()),
@@ -154,6 +153,8 @@ Result<std::string> read_log(Engine& engine, const JobId& id, const LogOptions& 
                        job.finished() ? "" : "Add --follow to wait for its output.");
     }
     if (file) copy_rest(file.get(), sink);
+    if (remote != nullptr && job.started)
+      HETQ_TRY(copy_remote_rest(*remote, path, options, copied, sink));
     if (job.finished() || !options.follow) return path;
     for (int tick = 0; tick < ticks; ++tick) {
       std::this_thread::sleep_for(kTick);

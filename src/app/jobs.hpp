@@ -23,9 +23,6 @@ struct Cancelled {
 Result<Cancelled> cancel_jobs(Engine& engine, const std::vector<JobId>& ids,
                               std::optional<int> signal);
 
-/// "TERM", "SIGUSR1" or a number.
-Result<int> parse_signal(std::string_view text);
-
 struct LogOptions {
   bool error_stream = false;
   bool follow = false;  ///< Wait for more until the job ends.

@@ -96,6 +96,10 @@ Json node_json(const Node& node, const std::vector<const Partition*>& partitions
                            {"pool", known(set.pool)},
                            {"stand_in", set.stand_in}});
   }
+  out["gpu_notes"] = Json::array();
+  for (const GpuNote& note : node.gpu_notes)
+    out["gpu_notes"].push_back(
+        {{"gpu", note.number}, {"drained", note.drained}, {"reason", note.reason}});
   return out;
 }
 
@@ -242,6 +246,46 @@ std::string cancelled_json(const Cancelled& cancelled) {
   for (const JobId& id : cancelled.ids) out["cancelled"].push_back(id.text());
   for (const Job& job : cancelled.already_ended) out["already_ended"].push_back(job.id.text());
   return print(out);
+}
+
+std::string ids_json(const std::string& key, const std::vector<JobId>& ids) {
+  ListPrinter list(key);
+  for (const JobId& id : ids) list.add(id.text());
+  return list.finish();
+}
+
+std::string usage_json(const std::vector<UsageReport>& reports) {
+  ListPrinter list("usage");
+  for (const UsageReport& report : reports) {
+    for (const UsageRow& row : report.rows) {
+      list.add({{"cluster", report.cluster},
+                {"since", iso_time(report.since)},
+                {"user", row.user},
+                {"account", known(row.account)},
+                {"gpu", known(row.gpu)},
+                {"jobs", row.jobs},
+                {"gpu_hours", row.gpu_hours},
+                {"cpu_hours", row.cpu_hours}});
+    }
+  }
+  return list.finish();
+}
+
+std::string reservations_json(const std::vector<Cluster>& clusters) {
+  ListPrinter list("reservations");
+  for (const Cluster& cluster : clusters) {
+    for (const Reservation& each : cluster.reservations) {
+      list.add({{"cluster", cluster.name},
+                {"name", each.name},
+                {"start", iso_time(each.start)},
+                {"end", iso_time(each.end)},
+                {"nodes", each.nodes},
+                {"gpus", each.gpus > 0 ? Json(each.gpus) : Json()},
+                {"users", each.users},
+                {"accounts", each.accounts}});
+    }
+  }
+  return list.finish();
 }
 
 std::string object_json(const std::vector<std::pair<std::string, std::string>>& fields) {

@@ -4,6 +4,7 @@
 #include "app/fit.hpp"
 #include "app/hardware.hpp"
 #include "app/jobs.hpp"
+#include "app/usage.hpp"
 
 namespace hetq {
 
@@ -18,6 +19,9 @@ std::string gpus_json(const std::vector<Survey>& surveys);
 std::string catalogue_json(const GpuCatalogue& catalogue);
 std::string nodes_json(const std::vector<Survey>& surveys);
 std::string jobs_json(const std::vector<ClusterJobs>& clusters);
+std::string usage_json(const std::vector<UsageReport>& reports);
+std::string reservations_json(const std::vector<Cluster>& clusters);
+std::string ids_json(const std::string& key, const std::vector<JobId>& ids);
 std::string cancelled_json(const Cancelled& cancelled);
 /// An object whose values are all text.
 std::string object_json(const std::vector<std::pair<std::string, std::string>>& fields);

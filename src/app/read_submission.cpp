@@ -60,8 +60,9 @@ Status read_script(Purpose purpose, const Settings& flags, Submission& submissio
 
 /// An unquoted `-C fp64>=20` is a valid request for "fp64", with its output sent to a file "=20".
 Status check_not_redirected(const Request& request) {
-  const std::string file = base_name(real_path("/proc/self/fd/1"));
-  if (request.constraint.empty() || !file.starts_with('=')) return {};
+  const std::string file =
+      request.constraint.empty() ? "" : base_name(real_path("/proc/self/fd/1"));
+  if (!file.starts_with('=')) return {};
   return bad_input(fmt::format("the shell cut the constraint at >, and made a file named {}", file),
                    fmt::format("Quote it: -C '{}>{}'.", request.constraint, file));
 }
@@ -84,22 +85,23 @@ Result<Submission> read_submission(Purpose purpose, const Strings& arguments) {
   Submission submission;
   const bool batch = purpose == Purpose::kFit || purpose == Purpose::kSubmit;
   submission.command = batch ? SlurmCommand::kSbatch : SlurmCommand::kSrun;
+  if (purpose == Purpose::kAllocate) submission.command = SlurmCommand::kSalloc;
   OptionRules rules = job_option_rules(submission.command);
   rules.stop_at_operand = purpose != Purpose::kFit;
   std::vector<Settings> flags = HETQ_TRY(read_flags(arguments, rules, submission.operands));
   submission.components = flags;
-  if (submission.has("help") || submission.has("usage")) return submission;
+  if (submission.has("help") || submission.has("usage") || submission.has("version"))
+    return submission;
 
   if (batch) HETQ_TRY(read_script(purpose, flags.front(), submission));
   if (purpose == Purpose::kRun && submission.operands.empty()) {
     return bad_input("there is no command to run",
                      "Give one after the options, or use `hetq shell`.");
   }
-  if (purpose == Purpose::kShell) {
-    if (submission.operands.empty())
-      submission.operands = {env_value("SHELL").empty() ? "/bin/sh" : env_value("SHELL")};
-    if (isatty(STDIN_FILENO) != 0) flags.front().push_back({.name = "pty", .words = {"--pty"}});
-  }
+  if (!batch && submission.operands.empty())
+    submission.operands = {env_value("SHELL").empty() ? "/bin/sh" : env_value("SHELL")};
+  if (purpose == Purpose::kShell && isatty(STDIN_FILENO) != 0)
+    flags.front().push_back({.name = "pty", .words = {"--pty"}});
   submission.components =
       submission.script ? submission.script->components : std::vector<Settings>();
   submission.components.resize(std::max(submission.components.size(), flags.size()));
@@ -144,15 +146,21 @@ Result<Strings> judge_unknown_options(const Submission& submission) {
                              in_words(names))};
 }
 
+Error where_written(Error error, const Submission& submission, size_t component) {
+  const auto in_name = [](char c) { return (c >= 'a' && c <= 'z') || c == '-'; };
+  if (error.place.starts_with('-') || !std::ranges::all_of(error.place, in_name)) return error;
+  const Setting* setting = find_setting(submission.components[component], error.place);
+  error.place = setting != nullptr ? setting->place : "";
+  return error;
+}
+
 Result<Query> query_of(const Submission& submission, size_t component, const Cluster& cluster) {
   Result<Query> query = make_query(submission.requests[component], cluster);
   if (query) return query;
-  std::string& place = query.error().place;
-  const Setting* setting = find_setting(submission.components[component], place);
-  place = setting != nullptr ? setting->place : "";
-  if (place.empty() && submission.script && !submission.operands.empty())
-    place = submission.operands[0];
-  return query;
+  Error error = where_written(std::move(query.error()), submission, component);
+  if (error.place.empty() && submission.script && !submission.operands.empty())
+    error.place = submission.operands[0];
+  return Failure(std::move(error));
 }
 
 }  // namespace hetq

@@ -6,9 +6,9 @@
 
 namespace hetq {
 
-enum class Purpose { kFit, kSubmit, kRun, kShell };
+enum class Purpose { kFit, kSubmit, kRun, kShell, kAllocate };
 
-/// `arguments` follow the command's name. With --help among them, nothing else is read.
+/// `arguments` follow the command's name. With --help or --version, there are no requests.
 Result<Submission> read_submission(Purpose purpose, const Strings& arguments);
 
 /// What the user should know about how the submission was read.
@@ -17,6 +17,9 @@ Strings reading_warnings(const Submission& submission);
 /// For when Slurm is not there to judge options that hetq does not know: refuses those that look
 /// misspelt, and returns a note on the rest.
 Result<Strings> judge_unknown_options(const Submission& submission);
+
+/// Where the error's place is an option's bare name, makes it where that option was written.
+Error where_written(Error error, const Submission& submission, size_t component = 0);
 
 /// One component's query. An error's place is where the option at fault was written.
 Result<Query> query_of(const Submission& submission, size_t component, const Cluster& cluster);

@@ -61,20 +61,8 @@ Strings missing_output_folders(const Submission& submission) {
   return warnings;
 }
 
-/// Those that --prefer likes come first, then the smallest, which leaves the big ones free.
-Strings models_in_order(std::vector<Route> routes, const Query& query, const Cluster& cluster) {
-  std::erase_if(routes, [](const Route& route) { return route.model == nullptr; });
-  std::ranges::stable_sort(routes, {}, [&](const Route& route) {
-    return std::pair(!admits(query.prefer, subject_at(cluster, route.places.front())),
-                     route.model->variants.front().vram_gb);
-  });
-  Strings models;
-  for (const Route& route : routes) add_unique(models, route.model->name);
-  return models;
-}
-
 Plan pass_through(const Submission& submission, const Cluster& cluster) {
-  Plan plan{.placement = {submission.requests.front()}};
+  Plan plan{.request = submission.requests.front()};
   if (!submission.opaque.empty() || is_step(submission)) return plan;
   for (size_t i = 0; i < submission.requests.size() && !plan.doubt; ++i) {
     const Result<Query> query = query_of(submission, i, cluster);
@@ -89,33 +77,22 @@ Plan pass_through(const Submission& submission, const Cluster& cluster) {
   return plan;
 }
 
-Result<Plan> place(const Submission& submission, const Cluster& cluster, bool for_slurm) {
-  if (for_slurm) HETQ_TRY(check_placeable(submission));
-  const Query query = HETQ_TRY(query_of(submission, 0, cluster));
-  Match found = match(query, cluster);
-  if (!found.feasible()) {
-    const FitReport report = report_fit(query, found, cluster);
-    Error error = no_fit_error(report);
-    for (const std::string& warning : report.warnings)
-      error.remedy += (error.remedy.empty() ? "Note: " : "\nNote: ") + warning;
-    return Failure(std::move(error));
-  }
-  Plan plan{.placement = {query.request}};
-  if (query.has_needs) {
-    Settled settled = HETQ_TRY(settle(query, found, cluster, host_arch()));
-    found.routes = std::move(settled.routes);
-    plan.notes = std::move(settled.notes);
-  }
-  if (for_slurm) {
-    Compiled compiled = compile(query, std::move(found.routes), cluster);
-    found.routes = std::move(compiled.routes);
-    plan.placement.request = std::move(compiled.request);
-    plan.notes.insert(plan.notes.begin(), compiled.notes.begin(), compiled.notes.end());
-  } else {
-    plan.placement.gpu_models = models_in_order(found.routes, query, cluster);
-  }
-  plan.warnings = report_fit(query, found, cluster).warnings;
-  return plan;
+Error why_nothing_fits(const Query& query, const Match& found, const Cluster& cluster) {
+  const FitReport report = report_fit(query, found, cluster);
+  Error error = no_fit_error(report);
+  for (const std::string& warning : report.warnings)
+    error.remedy += (error.remedy.empty() ? "Note: " : "\nNote: ") + warning;
+  return error;
+}
+
+/// The local engine matches a job itself, so only a refusal costs a look at the machine.
+Failure explained(Error refusal, const Submission& submission, Engine& engine) {
+  if (engine.remote() != nullptr || refusal.kind == ErrorKind::kEngine)
+    return Failure(std::move(refusal));
+  const auto cluster =
+      refusal.kind == ErrorKind::kNo ? engine.cluster(Detail::kAccess) : Failure(refusal);
+  return Failure(cluster ? explain_refusal(std::move(refusal), submission, *cluster)
+                         : where_written(std::move(refusal), submission));
 }
 
 Failure refused_as_expected(Error doubt, const Error& refusal) {
@@ -125,16 +102,44 @@ Failure refused_as_expected(Error doubt, const Error& refusal) {
 
 }  // namespace
 
+Result<Plan> compile_for_slurm(const Query& query, const Cluster& cluster, const Engine& engine) {
+  Match found = match(query, cluster);
+  if (!found.feasible()) return Failure(why_nothing_fits(query, found, cluster));
+  Settled settled = HETQ_TRY(settle(
+      query, found, cluster, engine.remote() != nullptr ? engine.remote()->arch : host_arch()));
+  Compiled compiled = compile(query, std::move(settled.routes), cluster);
+  found.routes = std::move(compiled.routes);
+  Plan plan{std::move(compiled.request), std::move(compiled.notes),
+            report_fit(query, found, cluster).warnings};
+  plan.notes.insert(plan.notes.end(), settled.notes.begin(), settled.notes.end());
+  return plan;
+}
+
+Error explain_refusal(Error refusal, const Submission& submission, const Cluster& cluster) {
+  const Result<Query> query = query_of(submission, 0, cluster);
+  const Match found = query ? match(*query, cluster) : Match();
+  const bool about_fit =
+      refusal.kind == ErrorKind::kNo && refusal.place != "jobid" && query && !found.feasible();
+  return about_fit ? why_nothing_fits(*query, found, cluster)
+                   : where_written(std::move(refusal), submission);
+}
+
 Result<Plan> plan_submission(const Submission& submission, Engine& engine) {
+  if (!engine.speaks_slurm())
+    return Plan{.request = submission.requests.front(), .warnings = reading_warnings(submission)};
   const Cluster cluster = HETQ_TRY(engine.cluster(Detail::kAccess));
-  const bool for_slurm = engine.speaks_slurm();
-  Plan plan = for_slurm && !has_needs(submission, cluster)
-                  ? pass_through(submission, cluster)
-                  : HETQ_TRY(place(submission, cluster, for_slurm));
+  // That option is hetq's, so Slurm would never see it and refuse it.
+  if (submission.requests.front().gpu_share) HETQ_TRY(query_of(submission, 0, cluster));
+  const bool needs = has_needs(submission, cluster);
+  if (needs) HETQ_TRY(check_placeable(submission));
+  Plan plan =
+      needs
+          ? HETQ_TRY(compile_for_slurm(HETQ_TRY(query_of(submission, 0, cluster)), cluster, engine))
+          : pass_through(submission, cluster);
   for (const Strings& more :
-       {reading_warnings(submission), for_slurm ? missing_output_folders(submission) : Strings()}) {
+       {reading_warnings(submission),
+        engine.remote() == nullptr ? missing_output_folders(submission) : Strings()})
     plan.warnings.insert(plan.warnings.end(), more.begin(), more.end());
-  }
   return plan;
 }
 
@@ -149,7 +154,7 @@ Result<int> carry_out(const Plan& plan, const Submission& submission, Engine& en
   const bool interactive = submission.command == SlurmCommand::kSrun;
   const bool has_unknown = !std::ranges::all_of(submission.settings(), &Setting::known);
   if (interactive && engine.speaks_slurm() && (plan.doubt || has_unknown)) {
-    const Status verdict = engine.check(submission, plan.placement, progress);
+    const Status verdict = engine.check(submission, plan.request, progress);
     if (!verdict && plan.doubt && verdict.error().kind != ErrorKind::kEngine)
       return refused_as_expected(*plan.doubt, verdict.error());
     HETQ_TRY(verdict);
@@ -160,7 +165,8 @@ Result<int> carry_out(const Plan& plan, const Submission& submission, Engine& en
     voice_doubt();
     progress.accepted(id, cluster);
   };
-  Result<int> status = engine.submit(submission, plan.placement, reporting);
+  Result<int> status = engine.submit(submission, plan.request, reporting);
+  if (!status && !engine.speaks_slurm()) return explained(status.error(), submission, engine);
   if (status || !plan.doubt || status.error().kind == ErrorKind::kEngine || has_unknown)
     return status;
   return refused_as_expected(*plan.doubt, status.error());
@@ -172,12 +178,12 @@ Result<std::string> dry_run(const Plan& plan, const Submission& submission, Engi
     for (const std::string& note : HETQ_TRY(judge_unknown_options(submission)))
       progress.say("hetq: warning: " + note);
     if (plan.doubt) return Failure(*plan.doubt);
-    return slurm_command_line(submission, plan.placement.request);
+    return slurm_command_line(submission, plan.request);
   }
-  HETQ_TRY(engine.check(submission, plan.placement, progress));
-  const Strings& models = plan.placement.gpu_models;
-  return "The job would be queued on this machine" +
-         (models.empty() ? "." : fmt::format(" for {}.", in_words(models, "or")));
+  const Status verdict = engine.check(submission, plan.request, progress);
+  if (!verdict) return explained(verdict.error(), submission, engine);
+  return "The job would be queued on " +
+         (engine.remote() != nullptr ? engine.remote()->ssh.host() : "this machine") + ".";
 }
 
 }  // namespace hetq

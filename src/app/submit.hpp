@@ -2,11 +2,12 @@
 #pragma once
 
 #include "engine/engine.hpp"
+#include "match/query.hpp"
 
 namespace hetq {
 
 struct Plan {
-  Placement placement;
+  Request request;  ///< For the engine.
   Strings notes;
   Strings warnings;
   /// Why hetq expects Slurm to refuse a plain request. That passes through all the same, since a
@@ -15,6 +16,12 @@ struct Plan {
 };
 
 Result<Plan> plan_submission(const Submission& submission, Engine& engine);
+
+/// For a query with needs.
+Result<Plan> compile_for_slurm(const Query& query, const Cluster& cluster, const Engine& engine);
+
+/// Turns the local engine's refusal into the full answer: why nothing fits, and what would.
+Error explain_refusal(Error refusal, const Submission& submission, const Cluster& cluster);
 
 /// Returns the job's exit status where the user waits for it, else zero.
 Result<int> carry_out(const Plan& plan, const Submission& submission, Engine& engine,

@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 
 #include "engine/files.hpp"
-#include "engine/local/local_engine.hpp"
+#include "engine/local/client/local_engine.hpp"
 #include "engine/slurm/commands.hpp"
 #include "engine/slurm/slurm_engine.hpp"
+#include "engine/ssh_engine.hpp"
 #include "sys/host.hpp"
 
 namespace hetq {
@@ -37,14 +38,21 @@ Result<std::unique_ptr<Engine>> open_engine(const std::string& name, const Setti
       places.push_back(parent_folder(conf) + "/hetq.toml");
     return open_slurm(site_path(settings, places));
   }
+  if (name.starts_with("ssh://"))
+    return open_ssh(name, site_path(settings, installed_site_files()));
   if (path_exists(name)) return open_files(name, site_path(settings, {name + "/site.toml"}));
-  return bad_input(fmt::format("'{}' is not a target", name),
-                   suggest(name, {"local", "slurm"},
-                           "--on takes local, slurm, or the path of a site file, a slurm.conf or a "
-                           "snapshot folder."));
+  return bad_input(
+      fmt::format("'{}' is not a target", name),
+      suggest(name, {"local", "slurm"},
+              "--on takes local, slurm, ssh://HOST, or the path of a site file, a slurm.conf or a "
+              "snapshot folder."));
 }
 
 }  // namespace
+
+std::string Target::user() const {
+  return engine->remote() != nullptr ? engine->remote()->user : user_name();
+}
 
 Result<std::vector<Target>> open_targets(const Settings& settings) {
   const std::string list = chosen(settings, "on", "HETQ_ON");

@@ -12,6 +12,9 @@ namespace hetq {
 struct Target {
   std::string name;  ///< As written in --on.
   std::unique_ptr<Engine> engine;
+
+  /// The user's name there.
+  [[nodiscard]] std::string user() const;
 };
 
 /// From --on and --site, else HETQ_ON and HETQ_SITE, else a script's #HETQ lines. The default is

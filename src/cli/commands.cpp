@@ -1,20 +1,20 @@
 #include "cli/commands.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
-
-#include <array>
 
 #include "app/json.hpp"
 #include "app/read_submission.hpp"
 #include "app/submit.hpp"
 #include "cli/console.hpp"
+#include "cli/engine_commands.hpp"
 #include "cli/help.hpp"
+#include "cli/invocation.hpp"
+#include "cli/job_views.hpp"
+#include "cli/manage_commands.hpp"
 #include "cli/views.hpp"
-#include "engine/local/client.hpp"
-#include "engine/local/daemon.hpp"
 #include "model/hostlist.hpp"
 #include "site/catalogue_file.hpp"
+#include "slurmtext/control_text.hpp"
 #include "slurmtext/request_text.hpp"
 #include "sys/host.hpp"
 
@@ -24,61 +24,6 @@ namespace {
 using enum Arity;
 
 constexpr int kAnswerIsNo = static_cast<int>(ErrorKind::kNo);
-
-/// The options of a command that is not a job.
-struct Invocation {
-  Settings settings;
-  Strings operands;
-
-  [[nodiscard]] bool has(std::string_view option) const {
-    return find_setting(settings, option) != nullptr;
-  }
-};
-
-Result<Invocation> invocation(const Strings& arguments, std::vector<OptionSpec> specs) {
-  specs.insert(specs.end(),
-               {{"on", 0, kRequired}, {"site", 0, kRequired}, {"json"}, {"help", 'h'}});
-  ParsedOptions parsed = HETQ_TRY(parse_options(as_words(arguments), {std::move(specs)}));
-  Invocation result{std::move(parsed.settings)};
-  for (Word& word : parsed.operands) result.operands.push_back(std::move(word.text));
-  return result;
-}
-
-Status no_operands(const Invocation& call) {
-  if (call.operands.empty()) return {};
-  return bad_input(fmt::format("'{}' is not an option", call.operands.front()),
-                   "--help lists the options.");
-}
-
-Result<std::vector<JobId>> job_ids(const Strings& operands) {
-  std::vector<JobId> ids;
-  for (const std::string& operand : operands) {
-    for (const std::string& item : split_list(operand)) ids.push_back(HETQ_TRY(JobId::parse(item)));
-  }
-  return ids;
-}
-
-/// Asks each target. One that fails is reported and the rest are still shown, unless none is left.
-template <typename Answer, typename Ask>
-Result<std::vector<Answer>> ask_each(const Settings& settings, int& status, Ask ask) {
-  std::vector<Target> targets = HETQ_TRY(open_targets(settings));
-  std::vector<Answer> answers;
-  for (Target& target : targets) {
-    Result<Answer> answer = ask(target);
-    if (answer) {
-      answers.push_back(std::move(*answer));
-      continue;
-    }
-    if (targets.size() == 1) return Failure(answer.error());
-    say(fmt::format("hetq: {}: {}", target.name, describe(answer.error())));
-    status = std::max(status, static_cast<int>(answer.error().kind));
-  }
-  return answers;
-}
-
-void print_section(size_t sections, const std::string& title, const std::string& text) {
-  print(sections > 1 ? fmt::format("== {}\n{}", printable(title), text) : text);
-}
 
 Result<int> show_hardware(const Invocation& call, bool gpus) {
   Request filter = HETQ_TRY(read_request(call.settings, {}));
@@ -114,12 +59,13 @@ Result<int> gpus_command(const Invocation& call) {
 Result<int> nodes_command(const Invocation& call) { return show_hardware(call, false); }
 
 Result<int> jobs_command(const Invocation& call) {
-  const JobFilter filter{HETQ_TRY(job_ids(call.operands)),
-                         call.has("me") ? user_name() : value_of(call.settings, "user"),
-                         call.has("all")};
+  JobFilter filter{
+      HETQ_TRY(job_ids(call.operands)), call.value("user"),
+      call.has("all") ? std::optional(clock_now() - std::chrono::days(7)) : std::nullopt};
   int status = 0;
   const auto clusters = HETQ_TRY(
       ask_each<ClusterJobs>(call.settings, status, [&](Target& target) -> Result<ClusterJobs> {
+        if (call.has("me")) filter.user = target.user();
         return ClusterJobs{target.name, target.engine->now(),
                            HETQ_TRY(list_jobs(*target.engine, filter))};
       }));
@@ -127,7 +73,8 @@ Result<int> jobs_command(const Invocation& call) {
   for (const ClusterJobs& each : clusters) {
     if (!filter.ids.empty()) all.insert(all.end(), each.jobs.begin(), each.jobs.end());
     if (call.has("json") || (each.jobs.empty() && !filter.ids.empty())) continue;
-    print_section(clusters.size(), each.cluster, jobs_view(each.jobs, each.now, current_screen()));
+    print_section(clusters.size(), each.cluster,
+                  jobs_view(each.jobs, call.has("tasks"), each.now, current_screen()));
   }
   if (call.has("json")) print(jobs_json(clusters));
   HETQ_TRY(check_found(filter.ids, all));
@@ -162,17 +109,6 @@ Result<int> cancel_command(const Invocation& call) {
   for (const Job& job : result.already_ended)
     say(fmt::format("hetq: job {} has already ended ({})", job.id.text(), job.state));
   if (call.has("json")) print(cancelled_json(result));
-  return 0;
-}
-
-Result<int> daemon_command(const Invocation& call) {
-  HETQ_TRY(no_operands(call));
-  const LocalPaths paths = LocalPaths::for_this_host();
-  if (!call.has("stop")) {
-    HETQ_TRY(run_daemon(paths, {local_site_path(call.settings), call.has("on-demand")}));
-  } else if (!HETQ_TRY(stop_daemon(paths))) {
-    say("hetq: no daemon is running");
-  }
   return 0;
 }
 
@@ -233,10 +169,18 @@ const std::vector<CommandEntry>& commands() {
         {"catalogue"}},
        gpus_command},
       {"nodes", {}, {{"constraint", 'C', kRequired}, {"partition", 'p', kRequired}}, nodes_command},
-      {"jobs", {}, {{"me"}, {"user", 'u', kRequired}, {"all", 'a'}}, jobs_command},
+      {"jobs", {}, {{"me"}, {"user", 'u', kRequired}, {"all", 'a'}, {"tasks"}}, jobs_command},
       {"logs", {}, {{"follow", 'f'}, {"lines", 'n', kRequired}, {"error", 'e'}}, logs_command},
       {"cancel", {}, {{"signal", 's', kRequired}}, cancel_command},
-      {"daemon", {}, {{"stop"}, {"on-demand", 0, kNone, true}}, daemon_command},
+      {"update", {}, update_options(), update_command},
+      {"retry", {}, {{"failed"}}, retry_command},
+      {"usage", {}, {{"me"}, {"user", 'u', kRequired}, {"since", 'S', kRequired}}, usage_command},
+      {"drain", {}, {{"gpu", 'G', kRequired}, {"reason", 'r', kRequired}}, drain_command},
+      {"resume", {}, {{"gpu", 'G', kRequired}}, resume_command},
+      {"reserve", {}, reserve_options(), reserve_command},
+      {"rehearse", {}, {{"accounts", 'A', kRequired}, {"quiet", 'Q'}}, rehearse_command},
+      {"slurm-path", {}, {}, slurm_path_command},
+      {"daemon", {}, daemon_options(), daemon_command},
   };
   return all;
 }
@@ -252,7 +196,8 @@ Result<int> run_entry(const CommandEntry& command, const Strings& arguments) {
     return call.has("help") ? printed(command_help(command.name)) : command.run(call);
   }
   const Submission submission = HETQ_TRY(read_submission(*command.purpose, arguments));
-  if (submission.has("help") || submission.has("usage")) return printed(command_help(command.name));
+  if (submission.has("version")) return printed(version_text() + "\n");
+  if (submission.requests.empty()) return printed(command_help(command.name));
   return command.purpose == Purpose::kFit ? fit_command(submission) : job_command(submission);
 }
 
@@ -263,8 +208,7 @@ Result<int> dispatch(Strings arguments) {
       {{"on", 0, kRequired}, {"site", 0, kRequired}, {"json"}, {"help", 'h'}, {"version", 'V'}},
       true};
   const ParsedOptions parsed = HETQ_TRY(parse_options(as_words(arguments), general));
-  if (find_setting(parsed.settings, "version") != nullptr)
-    return printed("hetq " HETQ_VERSION "\n");
+  if (find_setting(parsed.settings, "version") != nullptr) return printed(version_text() + "\n");
   if (parsed.operands.empty()) return printed(general_help());
   const bool help = parsed.operands.front().text == "help";
   if (help && parsed.operands.size() == 1) return printed(general_help());

@@ -7,8 +7,9 @@ namespace hetq {
 namespace {
 
 constexpr std::string_view kTargetOptions = R"(
-  --on TARGET   local, slurm, or the path of a site file, slurm.conf or snapshot
-                folder (or set HETQ_ON). Default: slurm if set up, else local
+  --on TARGET   local, slurm, ssh://HOST, or the path of a site file, slurm.conf
+                or snapshot (or set HETQ_ON).
+                Default: slurm if it is set up, else local
   --site FILE   a site file that adds facts to the target (or set HETQ_SITE)
 )";
 
@@ -25,7 +26,7 @@ which are read left to right.
 
 struct Page {
   std::string_view command;
-  std::string_view usage;
+  std::string_view usage;  ///< With a line end after it for a command that takes no target.
   std::string_view examples;
   bool takes_needs = false;
 };
@@ -70,6 +71,8 @@ hetq's own options go before the script, or on #HETQ lines in it.
 
   --wrap=TEXT   run a shell command instead of a script
   -W, --wait    wait for the job, and exit as it did
+  --share-gpu=SIZE
+                on this machine, take only that much of one GPU's memory
   --dry-run     print the plain sbatch command, and submit nothing
   --json        print JSON)",
      R"(  hetq submit --gpus=2 -C 'vram>=80G&fp64' job.sh
@@ -98,6 +101,7 @@ Show the queue, and your jobs that have just ended.
   --me          only your jobs
   -u USER       only this user's
   -a, --all     also those that ended in the last 7 days
+  --tasks       a line for each task of an array, not one for the array
   --json        print JSON)",
      R"(  hetq jobs --me
   hetq jobs 4711 --json
@@ -120,10 +124,98 @@ End jobs, or take them out of the queue.
      R"(  hetq cancel 4711 4712
   hetq cancel -s USR1 4711
 )"},
-    {"daemon", R"(Usage: hetq daemon [OPTION]...
-Run this machine's engine in the foreground. There is seldom a need: it starts
-by itself on first use, and exits after five idle minutes.
+    {"update", R"(Usage: hetq update [OPTION]... ID...
+Change jobs. Of a running job, only the time limit, name and comment can change.
 
+  --hold, --release
+                keep a job from starting, or let it start again
+  --throttle=N  run at most N tasks of an array at once; 0 for no limit
+  --json        print JSON
+It also takes these options of sbatch. An empty value takes one away.
+  -t --time-min -J --comment -p -A -q --reservation -C --prefer -w -x -N -n -c
+  --ntasks-per-node --mincpus --mem --mem-per-cpu -G --gpus-per-node --gres -d
+  --begin --nice -o --wckey)",
+     R"(  hetq update 4711 -t 2:00:00 -C 'vram>=40G'
+  hetq update --hold 4711 4712
+)",
+     true},
+    {"retry", R"(Usage: hetq retry [OPTION]... ID...
+Run batch jobs that have ended again, and print the ids that they run under.
+
+  --failed      only the jobs, or an array's tasks, that did not complete
+  --json        print JSON)",
+     R"(  hetq retry 4711
+  hetq retry --failed 4712
+)"},
+    {"usage", R"(Usage: hetq usage [OPTION]...
+Show the GPU and CPU hours that jobs have held, by user, account and GPU model.
+
+  --me          only yours
+  -u USER       only this user's
+  --since TIME  such as 2027-01-01 or now-7days. Default: the last 30 days
+  --json        print JSON)",
+     R"(  hetq usage --me
+  hetq usage --since now-7days --json
+)"},
+    {"drain", R"(Usage: hetq drain [OPTION]... [NODES]...
+Give no new job these nodes, or these GPUs. Running jobs carry on. On one
+machine, the node need not be named.
+
+  --gpu LIST    only these GPUs, by number or UUID; not on Slurm
+  --reason TEXT what `hetq nodes` is to say)",
+     R"(  hetq drain --gpu 3 --reason 'fan rattles'
+  hetq drain 'gc[001-004]' --reason upgrade
+)"},
+    {"resume", R"(Usage: hetq resume [OPTION]... [NODES]...
+Put drained nodes, or GPUs, back into service.
+
+  --gpu LIST    only these GPUs, by number or UUID)",
+     R"(  hetq resume --gpu 3
+  hetq resume 'gc[001-004]'
+)"},
+    {"reserve", R"(Usage: hetq reserve [OPTION]... [NAME]
+Hold hardware for some users, whose jobs ask for it with --reservation=NAME.
+With no NAME, list the reservations.
+
+  --users LIST, --accounts LIST
+                whom it is for
+  --begin TIME  such as 14:00 or 2027-02-01T09:00. Default: now
+  -t LENGTH, --end TIME
+                how long it lasts
+  -w NODES      which nodes. On one machine, it need not be named
+  --gpus N      only that many GPUs of each, with their part of the CPUs and
+                memory; not on Slurm
+  --delete      remove the reservation
+  --json        print JSON)",
+     R"(  hetq reserve class --gpus 4 --accounts cs101 --begin 14:00 -t 2:00:00
+  hetq reserve --delete class
+)"},
+    {"rehearse", R"(Usage: hetq rehearse [OPTION]... SITE [-- COMMAND [ARGUMENT]...]
+Start a shell, or one command, in which sbatch, srun and the rest of Slurm's
+commands reach a private copy of SITE: a site file, a slurm.conf or a snapshot.
+Jobs really run, on this machine. Its nodes are stand-ins, with no GPU behind
+them. When the command ends, every job is killed and the copy is removed.
+
+  -A LIST       hold only these accounts; the first is your default
+  -Q, --quiet   say nothing before the command starts
+)",
+     R"(  hetq rehearse examples/cosma.toml
+  hetq rehearse examples/vacc.toml -- sbatch --wait examples/hello.sh
+)"},
+    {"slurm-path", R"(Usage: hetq slurm-path
+Print the folder in which hetq answers to sbatch, srun, salloc, squeue, sinfo,
+scontrol, scancel, sacct and noderes. They reach this machine's engine, and
+hide a real Slurm's commands only where you put the folder before them.
+)",
+     R"(  PATH=$(hetq slurm-path):$PATH
+  $(hetq slurm-path)/squeue
+)"},
+    {"daemon", R"(Usage: hetq daemon [OPTION]...
+Run this machine's engine in the foreground. As root, it serves all users; the
+systemd unit does that. A user's own starts by itself on first use, and exits
+after five idle minutes.
+
+  --personal    as root, serve only root
   --stop        stop it; running jobs carry on, and waiting ones stay queued
   --site FILE   the site file to read (or set HETQ_SITE)
 )",
@@ -133,6 +225,8 @@ by itself on first use, and exits after five idle minutes.
 });
 
 }  // namespace
+
+std::string version_text() { return "hetq " HETQ_VERSION; }
 
 std::string general_help() {
   return std::string(
@@ -147,6 +241,14 @@ Usage: hetq COMMAND [OPTION]...
   run, shell    run a command or a shell as a job, as srun does
   jobs, logs    the queue; a job's output
   cancel        end jobs
+  update, retry change, hold or release jobs; run them again
+  usage         GPU hours by user, account and model
+  rehearse      try a site's Slurm on this machine, with stand-in nodes
+  slurm-path    the folder of sbatch, squeue and the rest for this machine
+
+For operators:
+  drain, resume take a node or one GPU out of service, and put it back
+  reserve       hold hardware for some users
   daemon        this machine's engine, in the foreground
 
 Options, before or after the command:)")
@@ -165,7 +267,7 @@ Examples:
 std::string command_help(std::string_view command) {
   const Page& page = *std::ranges::find(kPages, command, &Page::command);
   return std::string(page.usage)
-      .append(command == "daemon" ? "" : kTargetOptions)
+      .append(page.usage.ends_with('\n') ? "" : kTargetOptions)
       .append(page.takes_needs ? kNeeds : "")
       .append("\nExamples:\n")
       .append(page.examples);

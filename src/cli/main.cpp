@@ -1,8 +1,16 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/slurm/slurm_commands.hpp"
+#include "engine/local/keeper/keeper.hpp"
+#include "engine/local/orders.hpp"
 
 int main(int argc, char** argv) {
-  const hetq::Result<int> status = hetq::dispatch({argv + 1, argv + argc});
+  if (argc < 1) return static_cast<int>(hetq::ErrorKind::kBadInput);
+  const std::string name = hetq::base_name(argv[0]);
+  const hetq::Strings arguments(argv + 1, argv + argc);
+  if (name == hetq::kKeeperName && argc == 2) return hetq::run_keeper(arguments.front());
+  if (const auto status = hetq::run_slurm_command(name, arguments)) return *status;
+  const hetq::Result<int> status = hetq::dispatch(arguments);
   if (status) return *status;
   hetq::say("hetq: " + hetq::describe(status.error()));
   return static_cast<int>(status.error().kind);

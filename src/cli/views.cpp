@@ -87,12 +87,6 @@ Row node_row(const NodeGroup& group) {
           join(hardware.tags, ",")};
 }
 
-Colour state_colour(const Job& job) {
-  if (job.state == "RUNNING") return Colour::kGood;
-  if (job.state == "COMPLETED") return Colour::kDim;
-  return job.finished() ? Colour::kBad : Colour::kWarn;
-}
-
 /// Breaks a list between its items, so that it fits the screen.
 std::string wrapped(std::string_view lead, const Strings& items, Screen screen) {
   std::string text(lead);
@@ -223,6 +217,14 @@ std::string nodes_view(const Survey& survey, Screen screen) {
   std::vector<Row> rows;
   for (const NodeGroup& group : groups) rows.push_back(node_row(group));
   if (rows.empty()) return "No nodes.\n";
+  std::string notes;
+  for (const auto& entry : survey.nodes) {
+    const Node& node = survey.cluster.nodes[entry.first];
+    for (const GpuNote& note : node.gpu_notes)
+      notes += printable(fmt::format("{} GPU {}: {}{}", node.name, note.number,
+                                     note.drained ? "drained: " : "", note.reason)) +
+               "\n";
+  }
   return render_table({{"NODES"},
                        {"STATE"},
                        {"CPUS", 1},
@@ -232,46 +234,8 @@ std::string nodes_view(const Survey& survey, Screen screen) {
                        {"PARTITION"},
                        {"ARCH", 3},
                        {"TAGS", 4}},
-                      std::move(rows), screen);
-}
-
-std::string jobs_view(const std::vector<Job>& jobs, Time now, Screen screen) {
-  if (jobs.empty()) return "No jobs.\n";
-  std::vector<Row> rows;
-  for (const Job& job : jobs) {
-    std::string gpus = job.gpus > 0 ? std::to_string(job.gpus) : "";
-    if (job.gpus > 0 && !job.gpu.empty()) gpus += " x " + job.gpu;
-    std::string remark = job.reason;
-    if (job.state == "FAILED" && job.exit_code > 0 &&
-        (remark.empty() || remark == "NonZeroExitCode")) {
-      remark = fmt::format("exit status {}", *job.exit_code);
-    }
-    rows.push_back(
-        {job.id.text(),
-         job.name,
-         job.user,
-         {job.state, state_colour(job)},
-         job.started ? duration_flag(std::max(Duration(0), job.ended.value_or(now) - *job.started))
-                     : "",
-         job.time_limit && job.time_limit != kForever ? duration_flag(*job.time_limit) : "",
-         std::to_string(job.cpus),
-         gpus,
-         job.partition,
-         job.nodes,
-         remark});
-  }
-  return render_table({{"ID"},
-                       {"NAME"},
-                       {"USER", 1},
-                       {"STATE"},
-                       {"TIME"},
-                       {"LIMIT", 4},
-                       {"CPUS", 5},
-                       {"GPUS"},
-                       {"PARTITION", 3},
-                       {"NODES", 2},
-                       {"REASON"}},
-                      std::move(rows), screen);
+                      std::move(rows), screen) +
+         notes;
 }
 
 }  // namespace hetq

@@ -11,6 +11,5 @@ std::string fit_view(const FitReport& report, Screen screen);
 std::string gpus_view(const Survey& survey, Screen screen);
 std::string catalogue_view(const GpuCatalogue& catalogue, Screen screen);
 std::string nodes_view(const Survey& survey, Screen screen);
-std::string jobs_view(const std::vector<Job>& jobs, Time now, Screen screen);
 
 }  // namespace hetq

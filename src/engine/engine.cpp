@@ -12,6 +12,37 @@ namespace hetq {
 
 Time Engine::now() const { return clock_now(); }
 
+Result<Cluster> Engine::cluster(Detail /*detail*/) { return unable(); }
+Result<std::vector<Job>> Engine::jobs(const JobFilter& /*filter*/) { return unable(); }
+Status Engine::check(const Submission& /*submission*/, const Request& /*request*/,
+                     const Progress& /*progress*/) {
+  return unable();
+}
+Result<int> Engine::submit(const Submission& /*submission*/, const Request& /*request*/,
+                           const Progress& /*progress*/) {
+  return unable();
+}
+Status Engine::cancel(const std::vector<JobId>& /*ids*/, std::optional<int> /*signal*/) {
+  return unable();
+}
+Status Engine::update(const JobId& /*id*/, const Strings& /*flags*/, const Progress& /*progress*/) {
+  return unable();
+}
+Status Engine::hold(const std::vector<JobId>& /*ids*/, bool /*held*/) { return unable(); }
+Result<std::vector<JobId>> Engine::retry(const std::vector<Job>& /*jobs*/) { return unable(); }
+Status Engine::set_service(const ServiceChange& /*change*/) { return unable(); }
+Status Engine::reserve(const Reservation& /*reservation*/, const Progress& /*progress*/) {
+  return unable();
+}
+Status Engine::unreserve(const std::string& /*name*/) { return unable(); }
+Failure Engine::unable() const { return engine_failure("this target cannot do that", ""); }
+
+Failure become_command(const Remote* remote, Strings argv, const Submission& submission) {
+  if (remote != nullptr) argv = remote->ssh.attached(argv, real_path("."), submission.has("pty"));
+  exec_program(argv, current_environment());
+  return os_failure("run " + argv.front());
+}
+
 Result<Cluster> with_facts(Cluster cluster, const std::string& site_path) {
   cluster.catalogue = HETQ_TRY(builtin_catalogue());
   if (!site_path.empty()) {

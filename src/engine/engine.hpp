@@ -7,6 +7,7 @@
 #include "model/cluster.hpp"
 #include "model/job.hpp"
 #include "slurmtext/submission.hpp"
+#include "sys/ssh.hpp"
 
 namespace hetq {
 
@@ -19,19 +20,23 @@ enum class Detail {
 struct JobFilter {
   std::vector<JobId> ids;  ///< If given, these jobs, however long ago they ended.
   std::string user;        ///< Empty for everyone.
-  bool history = false;    ///< Also the last week's jobs, not only those that have just ended.
-};
-
-/// Where a job may run, as the matcher has decided.
-struct Placement {
-  Request request;     ///< In plain Slurm terms, for Slurm.
-  Strings gpu_models;  ///< Those that would do, best first, for an engine that places by itself.
+  /// Also the jobs that have ended since then, not only those that have just ended.
+  std::optional<Time> since;
+  bool earlier_runs = false;  ///< A job that was requeued appears once for each run.
 };
 
 /// How an engine reports while it submits.
 struct Progress {
   std::function<void(const JobId&, std::string_view cluster)> accepted;
   std::function<void(std::string_view)> say;  ///< A line for standard error.
+};
+
+/// A host that is reached by ssh, and who the user is there.
+struct Remote {
+  Ssh ssh;
+  std::string user;
+  Strings groups;
+  std::string arch;
 };
 
 class Engine {
@@ -42,25 +47,47 @@ class Engine {
   virtual ~Engine() = default;
 
   /// Whether jobs reach it as sbatch and srun commands, so that needs must be compiled.
-  [[nodiscard]] virtual bool speaks_slurm() const = 0;
-
+  [[nodiscard]] virtual bool speaks_slurm() const { return true; }
+  /// The host on which its commands run and its jobs' files are; null for this one.
+  [[nodiscard]] virtual const Remote* remote() const { return nullptr; }
   /// The moment that its state describes.
   [[nodiscard]] virtual Time now() const;
 
   /// The hardware is identified.
-  virtual Result<Cluster> cluster(Detail detail) = 0;
-  virtual Result<std::vector<Job>> jobs(const JobFilter& filter) = 0;
+  virtual Result<Cluster> cluster(Detail detail);
+  /// With any task of an array come all the others.
+  virtual Result<std::vector<Job>> jobs(const JobFilter& filter);
 
-  /// Fails if the engine would refuse the job. It runs nothing.
-  virtual Status check(const Submission& submission, const Placement& placement,
-                       const Progress& progress) = 0;
+  /// Fails if the engine would refuse the job. It runs nothing. An engine that speaks Slurm is
+  /// given `request` in plain Slurm terms, and any other as written.
+  virtual Status check(const Submission& submission, const Request& request,
+                       const Progress& progress);
   /// Queues a batch job, or runs an interactive one. Returns the job's exit status where the user
   /// waits for it, else zero.
-  virtual Result<int> submit(const Submission& submission, const Placement& placement,
-                             const Progress& progress) = 0;
+  virtual Result<int> submit(const Submission& submission, const Request& request,
+                             const Progress& progress);
   /// Ends the jobs or, given a signal's number, sends them that.
-  virtual Status cancel(const std::vector<JobId>& ids, std::optional<int> signal) = 0;
+  virtual Status cancel(const std::vector<JobId>& ids, std::optional<int> signal);
+  /// `flags` are sbatch's, as "--name=value", with --begin in seconds since 1970, and --throttle.
+  virtual Status update(const JobId& id, const Strings& flags, const Progress& progress);
+  virtual Status hold(const std::vector<JobId>& ids, bool held);
+  /// Runs jobs that have ended again, and returns the ids under which it will.
+  virtual Result<std::vector<JobId>> retry(const std::vector<Job>& jobs);
+
+  virtual Status set_service(const ServiceChange& change);
+  virtual Status reserve(const Reservation& reservation, const Progress& progress);
+  virtual Status unreserve(const std::string& name);
+
+ protected:
+  /// What each call that an engine does not have answers.
+  [[nodiscard]] virtual Failure unable() const;
 };
+
+/// sbatch itself retries for two minutes while the controller's queue is full.
+inline constexpr Duration kSubmitTimeout{180};
+
+/// Replaces this process by the command of an interactive job, here or on `remote`.
+Failure become_command(const Remote* remote, Strings argv, const Submission& submission);
 
 /// Lays the site file at `site_path`, if there is one, over the cluster and identifies its
 /// hardware.

@@ -19,16 +19,17 @@ class FileEngine final : public Engine {
   FileEngine(std::string path, std::string site_path)
       : path_(std::move(path)), site_path_(std::move(site_path)) {}
 
-  [[nodiscard]] bool speaks_slurm() const override { return true; }
-
   [[nodiscard]] Time now() const override {
     return parse_time(optional_file("now.txt").value_or("")).value_or(Engine::now());
   }
 
   Result<Cluster> cluster(Detail detail) override {
     if (is_folder(path_)) return snapshot(detail);
-    // Read once: the path may be a pipe.
-    const std::string text = HETQ_TRY(read_file(path_));
+    return described(HETQ_TRY(read_file(path_)));
+  }
+
+  /// `text` is the file's, read once: the path may be a pipe.
+  Result<Cluster> described(const std::string& text) {
     const std::string name = lower(path_);
     if (name.ends_with(".conf") ||
         (!name.ends_with(".toml") && has_text(lower(text), "nodename"))) {
@@ -47,27 +48,16 @@ class FileEngine final : public Engine {
     if (!is_folder(path_)) return {};
     std::vector<Job> jobs = read_scontrol_jobs(HETQ_TRY(optional_file("scontrol-show-job.txt")));
     std::erase_if(jobs, [&](const Job& job) {
-      return !selects(filter, job) || (job.finished() && !filter.history && filter.ids.empty());
+      return !selects(filter, job) || (job.finished() && !filter.since && filter.ids.empty());
     });
     return jobs;
   }
 
-  Status check(const Submission& /*submission*/, const Placement& /*placement*/,
-               const Progress& /*progress*/) override {
-    return read_only();
-  }
-  Result<int> submit(const Submission& /*submission*/, const Placement& /*placement*/,
-                     const Progress& /*progress*/) override {
-    return read_only();
-  }
-  Status cancel(const std::vector<JobId>& /*ids*/, std::optional<int> /*signal*/) override {
-    return read_only();
-  }
-
  private:
-  [[nodiscard]] Failure read_only() const {
+  [[nodiscard]] Failure unable() const override {
     return bad_input(fmt::format("{} describes a cluster, and runs no jobs", path_),
-                     "Use --on slurm or --on local, or add --dry-run to see the command.");
+                     "Use --on slurm or --on local, or try it with `hetq rehearse`. For a job, "
+                     "--dry-run shows the command.");
   }
 
   [[nodiscard]] Result<std::string> optional_file(const std::string& name) const {
@@ -89,8 +79,7 @@ class FileEngine final : public Engine {
       return at(node_file,
                 bad_input(path_exists(node_file) ? "it has no NodeName= records"
                                                  : "the snapshot lacks this file",
-                          "Save one with: scontrol -a -d -o show node > scontrol-show-node.txt")
-                    .value());
+                          "Save one with: scontrol -a -d -o show node > scontrol-show-node.txt"));
     }
     Cluster cluster = HETQ_TRY(read_cluster(records));
     cluster.now = now();
@@ -103,6 +92,11 @@ class FileEngine final : public Engine {
 };
 
 }  // namespace
+
+Result<Cluster> read_described_cluster(const std::string& path, const std::string& text) {
+  FileEngine files(path, path_exists(path + "/site.toml") ? path + "/site.toml" : "");
+  return is_folder(path) ? files.cluster(Detail::kHardware) : files.described(text);
+}
 
 std::unique_ptr<Engine> open_files(std::string path, std::string site_path) {
   return std::make_unique<FileEngine>(std::move(path), std::move(site_path));

@@ -32,6 +32,20 @@ Status check_nodes(const Strings& names, const Cluster& cluster) {
   return {};
 }
 
+Status check_share(Bytes share, const Cluster& cluster) {
+  if (cluster.slurm_places) {
+    return bad_input("only the one-machine engine shares a GPU by its memory",
+                     "Ask for a whole GPU, or for --gres=shard:N where the site has shards.");
+  }
+  Bytes most;
+  for (const Hardware* hardware : cluster.hardware_classes()) {
+    for (const GpuSet& set : hardware->gpus) most = std::max(most, shareable(*set.model));
+  }
+  if (share <= most || most == Bytes()) return {};
+  return answer_no(fmt::format("no GPU here has more than {} to share", memory_words(most)),
+                   "Ask for a whole one with --gpus=1.");
+}
+
 }  // namespace
 
 Result<Query> make_query(Request request, const Cluster& cluster) {
@@ -42,6 +56,7 @@ Result<Query> make_query(Request request, const Cluster& cluster) {
   HETQ_TRY(at("nodelist", check_nodes(request.nodelist, cluster)));
   HETQ_TRY(at("exclude", check_nodes(request.exclude, cluster)));
   HETQ_TRY(check_counts(request));
+  if (request.gpu_share) HETQ_TRY(at("share-gpu", check_share(*request.gpu_share, cluster)));
   query.has_needs = query.constraint.has_needs() || query.prefer.has_needs();
   if (query.has_needs && request.gpu_types().size() > 1) {
     return bad_input("a job with needs gets one GPU model, but this one names several types",
@@ -52,6 +67,7 @@ Result<Query> make_query(Request request, const Cluster& cluster) {
   };
   query.gpu_implied = query.constraint.has_gpu_needs() && Shape(request).gpus_per_node == 0 &&
                       !request.no_gpus && std::ranges::none_of(request.other_gres, shares_gpu);
+  query.gpu_implied |= request.gpu_share && Shape(request).gpus_per_node == 0;
   if (query.gpu_implied) request.gpus_per_node = {{"", 1}};
   query.any_partition =
       request.partitions.empty() && (query.has_needs || cluster.default_partition() == nullptr);

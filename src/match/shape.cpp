@@ -9,10 +9,6 @@ int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 int as_count(int64_t value) { return static_cast<int>(std::min<int64_t>(value, INT_MAX)); }
 
-const GresAsks& per_node_asks(const Request& request) {
-  return request.gres_gpus.empty() ? request.gpus_per_node : request.gres_gpus;
-}
-
 /// The task count that sbatch itself settles on.
 std::optional<int64_t> written_tasks(const Request& request) {
   if (request.tasks) return request.tasks;
@@ -169,6 +165,12 @@ Status check_counts(const Request& request) {
     return bad_input("--ntasks-per-gpu excludes --ntasks-per-node and GPUs per task or socket",
                      "Leave one out.");
   }
+  const Shape shape(request);
+  if (request.gpu_share && (std::max(shape.gpus, shape.gpus_per_node) > 1 || shape.min_nodes > 1 ||
+                            request.no_gpus || request.gpu_share == Bytes())) {
+    return bad_input("--share-gpu asks for a part of one GPU",
+                     "Give a size such as 10G, and leave the GPU and node counts out.");
+  }
   HETQ_TRY(check_types(request));
   return check_gpu_counts(request);
 }
@@ -209,6 +211,10 @@ Capacity capacity_of(const Request& request, const Shape& shape, const Hardware&
                      const Usage& used, const Partition* partition) {
   int64_t gpus = shape.gpus_per_node > 0 ? eligible_gpus(shape, hardware, set, used) : 0;
   if (gpus < shape.gpus_per_node) return {Shortage::kGpus};
+  if (request.gpu_share && set != Place::kAnySet &&
+      *request.gpu_share > shareable(*hardware.gpus[static_cast<size_t>(set)].model)) {
+    return {Shortage::kGpus};
+  }
   if (!has_other_gres(request, hardware)) return {Shortage::kGres};
 
   int64_t cpus = request.exclusive && used.cpus > 0 ? 0 : hardware.cpus - used.cpus;
@@ -244,15 +250,24 @@ Capacity capacity_of(const Request& request, const Shape& shape, const Hardware&
   return {Shortage::kNone, gpus, tasks};
 }
 
-Usage single_node_usage(const Request& request, const Hardware& hardware,
-                        const Partition& partition) {
-  const Shape shape(request);
-  const int64_t gpus = std::max(shape.gpus, shape.gpus_per_node);
-  const int64_t tasks = std::max<int64_t>(shape.tasks, request.tasks_per_node.value_or(1));
-  const int64_t cpus =
-      request.exclusive ? hardware.cpus : cpus_for(request, &partition, tasks, gpus);
+Usage usage_on(const Request& request, const Hardware& hardware, const Partition& partition,
+               int64_t tasks, int64_t gpus) {
+  // Cores are given whole.
+  const int threads = hardware.threads_per_core;
+  const int64_t cores = divide_up(cpus_for(request, &partition, tasks, gpus),
+                                  std::min(threads, request.threads_per_core.value_or(threads)));
+  const int64_t cpus = request.exclusive ? hardware.cpus : cores * threads;
   const Bytes memory = memory_for(memory_rule(request, &partition, gpus > 0), hardware, cpus, gpus);
-  return {as_count(cpus), std::min(memory, hardware.memory), {as_count(gpus)}};
+  return {as_count(cpus), std::min(memory, hardware.memory)};
+}
+
+const GresAsks& per_node_asks(const Request& request) {
+  return request.gres_gpus.empty() ? request.gpus_per_node : request.gres_gpus;
+}
+
+Bytes shareable(const GpuModel& model) {
+  constexpr int64_t kPercent = 95;
+  return Bytes::mib(model.least_memory().in_mib() * kPercent / 100);
 }
 
 }  // namespace hetq

@@ -46,8 +46,15 @@ struct Place {
 Capacity capacity_of(const Request& request, const Shape& shape, const Hardware& hardware, int set,
                      const Usage& used, const Partition* partition);
 
-/// What a job holds when all of it runs on one node. Its GPUs are counted in `gpus[0]`.
-Usage single_node_usage(const Request& request, const Hardware& hardware,
-                        const Partition& partition);
+/// The CPUs and memory that a job holds on a node where it has that many tasks and GPUs.
+Usage usage_on(const Request& request, const Hardware& hardware, const Partition& partition,
+               int64_t tasks, int64_t gpus);
+
+/// The GPUs in --gres or, with none there, those in --gpus-per-node.
+const GresAsks& per_node_asks(const Request& request);
+
+/// How much of a GPU's memory the jobs that share it may declare together. The rest is room for one
+/// that overruns, until it is caught.
+Bytes shareable(const GpuModel& model);
 
 }  // namespace hetq

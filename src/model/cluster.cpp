@@ -1,5 +1,7 @@
 #include "model/cluster.hpp"
 
+#include <fmt/format.h>
+
 #include <set>
 
 namespace hetq {
@@ -8,6 +10,12 @@ int Hardware::gpu_count() const {
   int total = 0;
   for (const GpuSet& set : gpus) total += set.count;
   return total;
+}
+
+size_t Hardware::set_of(int gpu) const {
+  size_t set = 0;
+  while (gpu >= gpus[set].count) gpu -= gpus[set++].count;
+  return set;
 }
 
 int Node::free_gpus(size_t set) const {
@@ -26,6 +34,22 @@ std::string_view Node::state_word() const {
   return used.cpus < hardware->cpus ? "mixed" : "allocated";
 }
 
+Status check_reservation(const Reservation& reservation, Time now) {
+  const auto plain = [](char c) {
+    return is_letter(c) || is_digit(c) || contains(std::string_view("._-"), c);
+  };
+  if (reservation.name.empty() || !std::ranges::all_of(reservation.name, plain)) {
+    return bad_input(fmt::format("'{}' is not a name for a reservation", reservation.name),
+                     "Use letters, digits, dots, _ and -.");
+  }
+  if (reservation.users.empty() && reservation.accounts.empty())
+    return bad_input("the reservation is for nobody", "Name users or accounts.");
+  if (reservation.end <= std::max(reservation.start, now) || reservation.gpus < 0)
+    return bad_input("the reservation would end before it begins, or has ended",
+                     "Give a later end.");
+  return {};
+}
+
 bool AccessList::admits(std::string_view name) const {
   return allowed.empty() ? !contains(denied, name) : contains(allowed, name);
 }
@@ -38,6 +62,26 @@ const Partition* Cluster::find_partition(std::string_view wanted) const {
 const Partition* Cluster::default_partition() const {
   const auto found = std::ranges::find_if(partitions, &Partition::is_default);
   return found == partitions.end() ? nullptr : &*found;
+}
+
+const UserLimit& Cluster::limit_for(std::string_view person) const {
+  static const UserLimit none;
+  const UserLimit* general = &none;
+  for (const UserLimit& limit : limits) {
+    if (contains(limit.users, person)) return limit;
+    if (limit.users.empty()) general = &limit;
+  }
+  return *general;
+}
+
+User Cluster::user_named(const std::string& person) const {
+  User holder{.name = person};
+  for (const Account& account : accounts) {
+    if (account.users.empty() || contains(account.users, person))
+      holder.accounts.push_back(account);
+  }
+  if (!holder.accounts.empty()) holder.default_account = holder.accounts.front().name;
+  return holder;
 }
 
 std::vector<const Hardware*> Cluster::hardware_classes() const {

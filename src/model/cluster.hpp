@@ -19,6 +19,7 @@ struct GpuSet {
   std::shared_ptr<const GpuModel> model;  ///< Null only until identify_hardware() has run.
   std::string pool;                       ///< The composable pool that they come from.
   bool stand_in = false;                  ///< Declared in a file; no card is behind them.
+  Strings device_files;                   ///< For stand-ins, one each, if any.
 };
 
 /// Empty means unknown.
@@ -43,6 +44,8 @@ struct Hardware {
   std::map<std::string, int64_t> other_gres;  ///< Keyed by "name" and by "name:type".
 
   [[nodiscard]] int gpu_count() const;
+  /// The set that holds the GPU with that index.
+  [[nodiscard]] size_t set_of(int gpu) const;
 };
 
 enum class NodeState { kUp, kDraining, kDown, kDead };
@@ -54,14 +57,23 @@ struct Usage {
   std::vector<int> gpus;  ///< By GpuSet; missing entries are zero.
 };
 
+/// One GPU that no job can be given just now.
+struct GpuNote {
+  size_t set = 0;
+  int number = 0;        ///< What `hetq drain` calls it.
+  bool drained = false;  ///< Else something outside the queue uses it.
+  std::string reason;
+};
+
 struct Node {
   std::string name;
   std::shared_ptr<const Hardware> hardware;
   NodeState state = NodeState::kUp;
   std::string reason;  ///< Why it is not up.
   Usage used;
-  bool gpu_use_unknown = false;  ///< It runs jobs, but nothing says which GPUs they hold.
-  bool promised = false;         ///< Reserved, powered down or planned for a waiting job.
+  std::vector<GpuNote> gpu_notes;  ///< These GPUs count as used.
+  bool gpu_use_unknown = false;    ///< It runs jobs, but nothing says which GPUs they hold.
+  bool promised = false;           ///< Reserved, powered down or planned for a waiting job.
   bool login = false;
   bool ssh = false;  ///< Users may log in and work there, with no queue.
   Strings accounts;  ///< Those that open SSH access; empty for all.
@@ -115,6 +127,7 @@ struct Account {
   std::string name;
   std::string purpose;
   Strings partitions;  ///< Where a user may spend it; empty for everywhere.
+  Strings users;       ///< Who holds it on the local engine; empty for everyone.
 };
 
 struct User {
@@ -136,6 +149,31 @@ struct Pool {
 struct Reservation {
   std::string name;
   Strings nodes;
+  int gpus = 0;  ///< On each of the nodes; zero where they are held whole.
+  Time start;
+  Time end;
+  Strings users;
+  Strings accounts;
+};
+
+/// Fails unless it has a plain name, someone to use it, and time still to come.
+Status check_reservation(const Reservation& reservation, Time now);
+
+/// Takes nodes, or some GPUs on each, out of service or back into it.
+struct ServiceChange {
+  Strings nodes;  ///< May be empty on one machine.
+  Strings gpus;   ///< Numbers or UUIDs.
+  NodeState state = NodeState::kDraining;
+  std::string reason;
+};
+
+/// The most that each of some users may have at once on the local engine.
+struct UserLimit {
+  Strings users;  ///< Empty for those whom no other limit names.
+  std::optional<int> gpus;
+  std::optional<int> cpus;
+  std::optional<int> running;
+  std::optional<int> queued;
 };
 
 struct Cluster {
@@ -147,6 +185,11 @@ struct Cluster {
   std::vector<Account> accounts;
   std::vector<Pool> pools;
   std::vector<Reservation> reservations;
+  std::vector<UserLimit> limits;
+  Strings operators;  ///< Users, and groups after an @, who may change anything locally.
+  std::optional<Duration> default_time;  ///< For partitions that state none.
+  Duration grace{10};                    ///< From SIGTERM to SIGKILL, locally.
+  bool partitions_implied = false;       ///< The site file defines none.
   Strings warnings;          ///< What could not be read, such as a GPU driver that fails.
   std::optional<User> user;  ///< Unset where the target does not say who asks.
   bool every_partition_must_fit = false;  ///< EnforcePartLimits=ALL.
@@ -159,6 +202,9 @@ struct Cluster {
 
   [[nodiscard]] const Partition* find_partition(std::string_view wanted) const;
   [[nodiscard]] const Partition* default_partition() const;
+  [[nodiscard]] const UserLimit& limit_for(std::string_view person) const;
+  /// That user, with the accounts that the site gives them. The first is the default.
+  [[nodiscard]] User user_named(const std::string& person) const;
   /// Each distinct Hardware, in order of first use.
   [[nodiscard]] std::vector<const Hardware*> hardware_classes() const;
   /// Every tag of every node, sorted.

@@ -21,6 +21,10 @@ Failure at(std::string place, Error error) {
   return Failure(std::move(error));
 }
 
+Failure at(std::string place, Failure failure) {
+  return at(std::move(place), std::move(failure.value()));
+}
+
 Error blame_lookalike(Error error, std::string_view line) {
   if (std::string remedy = lookalike_remedy(line); !remedy.empty())
     error.remedy = std::move(remedy);

@@ -34,6 +34,7 @@ Failure engine_failure(std::string cause, std::string remedy);
 
 /// Sets the place, unless a deeper caller knew a more exact one.
 Failure at(std::string place, Error error);
+Failure at(std::string place, Failure failure);
 
 template <typename T>
 Result<T> at(std::string place, Result<T> result) {

@@ -30,6 +30,21 @@ struct Profile {
 
 }  // namespace
 
+bool GpuModel::has(std::string_view ability) const {
+  return std::ranges::all_of(variants, [&](const GpuSpec& spec) {
+    return spec.abilities && contains(*spec.abilities, ability);
+  });
+}
+
+Bytes GpuModel::least_memory() const {
+  Bytes least(INT64_MAX);
+  for (const GpuSpec& spec : variants) {
+    const Bytes on_box(static_cast<int64_t>(spec.vram_gb.value_or(0) * 1e9));
+    least = std::min(least, spec.usable.value_or(on_box));
+  }
+  return least;
+}
+
 std::string GpuModel::span(std::optional<double> GpuSpec::*fact) const {
   const auto [least, most] = std::ranges::minmax_element(variants, {}, fact);
   if (!((*least).*fact)) return "";

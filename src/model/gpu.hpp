@@ -56,6 +56,10 @@ struct GpuModel {
     const auto same = [&](const GpuSpec& variant) { return variant.*fact == first; };
     return std::ranges::all_of(variants, same) ? first : Fact{};
   }
+  /// Whether every variant has that ability, such as "unified".
+  [[nodiscard]] bool has(std::string_view ability) const;
+  /// The memory of the smallest variant; zero where that is unknown.
+  [[nodiscard]] Bytes least_memory() const;
   /// For ranking only: with no forecast to go by, memory bandwidth is the best guess at speed.
   [[nodiscard]] double guessed_speed() const { return variants.front().bandwidth_gbs.value_or(0); }
   /// "80", or "40-80" where the variants differ; empty where one of them is unknown.

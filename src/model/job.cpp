@@ -12,19 +12,21 @@ namespace {
 constexpr std::string_view kDigits = "0123456789";
 
 /// The text that a letter of a file name pattern stands for.
-std::optional<std::string> pattern_value(char letter, const Job& job) {
+std::optional<std::string> pattern_value(char letter, const Job& job,
+                                         const std::optional<TaskPlace>& task) {
   switch (letter) {
     case '%': return "%";
-    case 'j':
-    case 'J': return job.raw_id;
+    case 'j': return job.raw_id;
+    case 'J': return task ? fmt::format("{}.{}", job.raw_id, task->step) : job.raw_id;
     case 'A': return std::to_string(job.id.number());
     case 'a': return std::to_string(job.id.task().value_or(UINT32_MAX - 1));
-    case 'n':
-    case 't': return "0";
-    case 's': return "batch";
+    case 'n': return std::to_string(task ? task->node_index : 0);
+    case 't': return std::to_string(task ? task->task : 0);
+    case 's': return task ? std::to_string(task->step) : "batch";
     case 'u': return job.user;
     case 'x': return job.name;
     case 'N': {
+      if (task) return task->node;
       const Strings hosts = expand_hosts(job.nodes).value_or(Strings());
       return hosts.empty() ? "" : hosts.front();
     }
@@ -81,11 +83,12 @@ bool JobId::covers(const JobId& other) const {
 bool Job::finished() const {
   constexpr auto kEnded = std::to_array<std::string_view>(
       {"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED",
-       "BOOT_FAIL", "DEADLINE", "REVOKED"});
+       "BOOT_FAIL", "DEADLINE", "REVOKED", "REQUEUED"});
   return contains(kEnded, state);
 }
 
-std::string expand_file_pattern(std::string_view pattern, const Job& job) {
+std::string expand_file_pattern(std::string_view pattern, const Job& job,
+                                const std::optional<TaskPlace>& task) {
   std::string path;
   if (has_text(pattern, "\\")) {  // A backslash switches all replacement off.
     std::ranges::remove_copy(pattern, std::back_inserter(path), '\\');
@@ -93,13 +96,15 @@ std::string expand_file_pattern(std::string_view pattern, const Job& job) {
   }
   for (size_t i = 0; i < pattern.size(); ++i) {
     const size_t letter = pattern[i] == '%' ? pattern.find_first_not_of(kDigits, i + 1) : SIZE_MAX;
-    const auto value = letter < pattern.size() ? pattern_value(pattern[letter], job) : std::nullopt;
+    const auto value =
+        letter < pattern.size() ? pattern_value(pattern[letter], job, task) : std::nullopt;
     if (!value) {
       path += pattern[i];
       continue;
     }
     const int64_t width = to_integer(pattern.substr(i + 1, letter - i - 1)).value_or(0);
-    const bool numeric = contains(std::string_view("jJAant"), pattern[letter]);
+    const bool numeric =
+        contains(std::string_view("jJAants"), pattern[letter]) && is_digit(value->front());
     path += fmt::format("{:0>{}}", *value, numeric ? std::min<int64_t>(width, 10) : 0);
     i = letter;
   }

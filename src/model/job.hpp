@@ -32,6 +32,15 @@ class JobId {
   std::string text_;
 };
 
+/// Orders the jobs of an engine that schedules by itself. An array's tasks have consecutive keys,
+/// and the first of them is the array's id.
+enum class JobKey : int64_t {};
+constexpr int64_t number_of(JobKey key) { return static_cast<int64_t>(key); }
+constexpr JobKey operator+(JobKey key, int64_t offset) { return JobKey{number_of(key) + offset}; }
+
+/// The task index of a job that is not in an array.
+inline constexpr int kNoTask = -1;
+
 struct Job {
   JobId id;
   std::string raw_id;  ///< The plain number, which each array task has too.
@@ -51,6 +60,7 @@ struct Job {
   int gpus = 0;
   std::string gpu;  ///< The model or GRES type, where known.
   std::string constraint;
+  Strings request;  ///< The flags that decide where it can run, as far as the engine tells.
   std::optional<int> exit_code;  ///< As a shell gives it: 128 plus the signal that ended it.
   std::string directory;
   std::string output;  ///< File name patterns; empty where unknown or not written to a file.
@@ -60,7 +70,17 @@ struct Job {
   [[nodiscard]] bool finished() const;
 };
 
-/// The file that a pattern such as "%x-%j.out" names for this job.
-std::string expand_file_pattern(std::string_view pattern, const Job& job);
+/// One task of a step.
+struct TaskPlace {
+  int step = 0;
+  int task = 0;
+  int node_index = 0;
+  std::string node;
+};
+
+/// The file that a pattern such as "%x-%j.out" names for a task or, with none, for the batch
+/// script.
+std::string expand_file_pattern(std::string_view pattern, const Job& job,
+                                const std::optional<TaskPlace>& task = {});
 
 }  // namespace hetq

@@ -28,7 +28,8 @@ struct Request {
   GresAsks gpus_per_socket;
   GresAsks gpus_per_task;
   GresAsks other_gres;
-  bool no_gpus = false;  ///< A count of zero was written.
+  bool no_gpus = false;            ///< A count of zero was written.
+  std::optional<Bytes> gpu_share;  ///< The VRAM of a job that will share its GPU with others.
 
   std::optional<int> min_nodes;
   std::optional<int> max_nodes;

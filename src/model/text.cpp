@@ -78,6 +78,14 @@ std::pair<std::string_view, std::string_view> cut(std::string_view text, char se
   return {text.substr(0, position), text.substr(position + 1)};
 }
 
+std::string_view property(std::string_view text, std::string_view key, char separator) {
+  for (const std::string_view line : split(text, '\n')) {
+    const auto [name, value] = cut(line, separator);
+    if (trim(name) == key) return trim(value);
+  }
+  return "";
+}
+
 Strings name_tokens(std::string_view text) {
   Strings tokens;
   char previous = ' ';

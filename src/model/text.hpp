@@ -42,6 +42,8 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 Strings split_list(std::string_view text);
 /// The text before and after the first `separator`; the second is empty if there is none.
 std::pair<std::string_view, std::string_view> cut(std::string_view text, char separator);
+/// The value on the first line of the form "key<separator>value"; empty if there is none.
+std::string_view property(std::string_view text, std::string_view key, char separator);
 /// Lower-case runs of letters and of digits: "A100-SXM4" gives a, 100, sxm, 4.
 Strings name_tokens(std::string_view text);
 

@@ -26,6 +26,7 @@ class Bytes {
   constexpr auto operator<=>(const Bytes&) const = default;
   constexpr Bytes operator+(Bytes other) const { return Bytes(count_ + other.count_); }
   constexpr Bytes operator-(Bytes other) const { return Bytes(count_ - other.count_); }
+  constexpr Bytes& operator+=(Bytes other) { return *this = *this + other; }
   constexpr Bytes operator*(int64_t factor) const { return Bytes(count_ * factor); }
   constexpr int64_t operator/(Bytes other) const { return count_ / other.count_; }
 

@@ -1,32 +1,19 @@
 #include "site/discover.hpp"
 
 #include <fmt/format.h>
-#include <sched.h>
+
 #include <unistd.h>
 
 #include <cmath>
 
 #include "site/catalogue_file.hpp"
+#include "site/nvidia_smi.hpp"
+#include "site/wiring.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
 
 namespace hetq {
 namespace {
-
-constexpr Duration kDriverTimeout{20};
-
-std::string first_line_of(const std::string& path) {
-  return std::string(trim(cut(read_file(path).value_or(""), '\n').first));
-}
-
-/// The value on the first line of the form "key<separator>value".
-std::string_view property(std::string_view text, std::string_view key, char separator) {
-  for (const std::string_view line : split(text, '\n')) {
-    const auto [name, value] = cut(line, separator);
-    if (trim(name) == key) return trim(value);
-  }
-  return "";
-}
 
 int64_t kfd_number(std::string_view properties, std::string_view key) {
   return to_integer(property(properties, key, ' ')).value_or(0);
@@ -38,6 +25,21 @@ Strings numbered_folders(const std::string& parent) {
   std::ranges::sort(names, {}, [](const std::string& name) { return to_integer(name); });
   for (std::string& name : names) name = fmt::format("{}/{}", parent, name);
   return names;
+}
+
+/// KFD lists the NUMA nodes first, under their own numbers.
+void add_amd_links(Device& gpu, const std::string& node, const std::string& numa) {
+  constexpr int64_t kXgmi = 11;
+  for (const std::string& link : numbered_folders(node + "/io_links")) {
+    const std::string text = read_file(link + "/properties").value_or("");
+    const int64_t other = kfd_number(text, "node_to");
+    const std::string card = first_line_of(fmt::format("{}/{}/gpu_id", parent_folder(node), other));
+    if (card == "0") {
+      gpu.near_cpus = parse_cpu_list(first_line_of(fmt::format("{}/node{}/cpulist", numa, other)));
+    } else if (kfd_number(text, "type") == kXgmi) {
+      gpu.peers.push_back(card);
+    }
+  }
 }
 
 /// The slices that `nvidia-smi -L` lists under a GPU. Compute instances that share one GPU
@@ -58,17 +60,15 @@ std::vector<Device> slices_of(const Device& gpu, std::string_view listing) {
   return slices;
 }
 
-Result<std::vector<Device>> ask_nvidia_smi() {
+Result<std::vector<Device>> ask_nvidia_smi(bool with_device_files) {
   const auto query = [](std::string_view more) {
-    return Command{
-        {"nvidia-smi", fmt::format("--query-gpu=uuid,name,memory.total,mig.mode.current{}", more),
-         "--format=csv"},
-        current_environment(),
-        "",
-        kDriverTimeout};
+    return nvidia_smi({fmt::format("--query-gpu=uuid,name,memory.total,mig.mode.current{}", more),
+                       "--format=csv"});
   };
-  auto outputs = HETQ_TRY(run_commands(
-      {query(",compute_cap"), {{"nvidia-smi", "-L"}, current_environment(), "", kDriverTimeout}}));
+  std::vector<Command> commands = {query(",compute_cap"), nvidia_smi({"-L"}),
+                                   nvidia_smi({"topo", "-m"})};
+  if (with_device_files) commands.push_back(nvidia_smi({"-q"}));
+  auto outputs = HETQ_TRY(run_commands(commands));
   CommandOutput& table = outputs[0];
   // Drivers before 510 do not have that field.
   if (table.status != 0 && has_text(table.out + table.err, "compute_cap"))
@@ -79,7 +79,11 @@ Result<std::vector<Device>> ask_nvidia_smi() {
     return engine_failure(
         fmt::format("nvidia-smi fails: {}", cut(trim(table.out + table.err), '\n').first), "");
   }
-  return read_nvidia_devices(table.out, outputs[1].out);
+  std::vector<Device> devices = HETQ_TRY(read_nvidia_devices(table.out, outputs[1].out));
+  add_nvidia_topology(devices, nvidia_cards(table.out), outputs[2].out);
+  if (with_device_files)
+    add_nvidia_files(devices, outputs[3].out, "/proc/driver/nvidia/capabilities");
+  return devices;
 }
 
 int active_infiniband_ports() {
@@ -131,26 +135,18 @@ bool apply_partition(GpuSpec& spec, const Device& device) {
 }  // namespace
 
 Result<std::vector<Device>> read_nvidia_devices(std::string_view table, std::string_view listing) {
-  const auto lines = split(trim(table), '\n');
-  const auto header = split(lines.front(), ',');
   std::vector<Device> devices;
-  for (size_t row = 1; row < lines.size(); ++row) {
-    const auto cells = split(lines[row], ',');
-    const auto cell = [&](std::string_view name) {
-      const auto column = static_cast<size_t>(
-          std::ranges::find(header, name, [](auto title) { return cut(trim(title), ' ').first; }) -
-          header.begin());
-      return column < std::min(header.size(), cells.size()) ? trim(cells[column]) : "";
-    };
+  for (const SmiRow& row : smi_rows(table)) {
+    const auto cell = [&](std::string_view name) { return row.cell(name); };
     Device gpu{.vendor = "nvidia",
                .name = std::string(cell("name")),
                .selector = std::string(cell("uuid")),
                .cc = to_number(cell("compute_cap"))};
+    gpu.card = gpu.selector;
     if (!gpu.selector.starts_with("GPU-")) {
-      return engine_failure(fmt::format("nvidia-smi says: {}", trim(lines[row])), "");
+      return engine_failure(fmt::format("nvidia-smi says: {}", row.line), "");
     }
-    if (const auto mib = to_integer(cut(cell("memory.total"), ' ').first))
-      gpu.memory = Bytes::mib(*mib);
+    gpu.memory = row.size("memory.total");
     if (cell("mig.mode.current") == "Enabled") {
       std::ranges::move(slices_of(gpu, listing), std::back_inserter(devices));
     } else {
@@ -160,7 +156,7 @@ Result<std::vector<Device>> read_nvidia_devices(std::string_view table, std::str
   return devices;
 }
 
-std::vector<Device> read_amd_devices(const std::string& topology) {
+std::vector<Device> read_amd_devices(const std::string& topology, const std::string& numa) {
   std::vector<Device> devices;
   for (const std::string& node : numbered_folders(topology + "/nodes")) {
     // A GPU that a cgroup hides cannot be read, and the runtime does not number it either.
@@ -175,6 +171,9 @@ std::vector<Device> read_amd_devices(const std::string& topology) {
       gpu.target =
           fmt::format("gfx{}{:x}{:x}", version / 10000, version / 100 % 100, version % 100);
     }
+    gpu.card = first_line_of(node + "/gpu_id");
+    gpu.files = {fmt::format("/dev/dri/renderD{}", kfd_number(properties, "drm_render_minor"))};
+    add_amd_links(gpu, node, numa);
     for (const std::string& bank : numbered_folders(node + "/mem_banks")) {
       const std::string text = read_file(bank + "/properties").value_or("");
       const int64_t heap = kfd_number(text, "heap_type");
@@ -200,8 +199,13 @@ std::vector<Device> read_intel_devices(const std::string& drm, const GpuCatalogu
   }
   std::vector<Device> devices;
   for (const auto& entry : by_address) {
-    devices.push_back(
-        {.vendor = "intel", .pci_id = entry.second, .selector = std::to_string(devices.size())});
+    Device gpu{
+        .vendor = "intel", .pci_id = entry.second, .selector = std::to_string(devices.size())};
+    gpu.near_cpus = parse_cpu_list(first_line_of(entry.first + "/local_cpulist"));
+    for (const std::string& name : list_folder(entry.first + "/drm")) {
+      if (!name.starts_with("control")) gpu.files.push_back("/dev/dri/" + name);
+    }
+    devices.push_back(std::move(gpu));
   }
   return devices;
 }
@@ -235,17 +239,30 @@ GpuModel identify_device(const Device& device, const GpuCatalogue& catalogue) {
   return make_gpu_model(std::move(variants), device.name.empty() ? device.target : device.name);
 }
 
-Machine discover_machine() {
+Bytes memory_beside_cpus(const std::string& nodes) {
+  constexpr int64_t kKib = 1024;
+  Bytes memory;
+  for (const std::string& name : list_folder(nodes)) {
+    const std::string folder = fmt::format("{}/{}", nodes, name);
+    if (!name.starts_with("node") || first_line_of(folder + "/cpulist").empty()) continue;
+    const std::string text = read_file(folder + "/meminfo").value_or("");
+    const std::string_view total =
+        property(text, fmt::format("Node {} MemTotal", name.substr(4)), ':');
+    memory += Bytes(to_integer(cut(total, ' ').first).value_or(0) * kKib);
+  }
+  return Bytes::mib(memory.in_mib());
+}
+
+Machine discover_machine(bool with_device_files) {
+  const std::string numa = "/sys/devices/system/node";
   Machine machine{
       .name = host_name(), .arch = host_arch(), .infiniband_rails = active_infiniband_ports()};
-  cpu_set_t allowed;
-  machine.cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                     ? CPU_COUNT(&allowed)
-                     : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  machine.cpu_ids = usable_cpus();
+  machine.cpus = static_cast<int>(machine.cpu_ids.size());
   machine.memory = Bytes::mib(Bytes(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)).in_mib());
   machine.cpu = property(read_file("/proc/cpuinfo").value_or(""), "model name", ':');
   if (!find_on_path("nvidia-smi", X_OK).empty()) {
-    auto found = ask_nvidia_smi();
+    auto found = ask_nvidia_smi(with_device_files);
     if (found) machine.devices = std::move(*found);
     if (!found)
       machine.problems.push_back(found.error().cause +
@@ -254,11 +271,16 @@ Machine discover_machine() {
     machine.problems.emplace_back(
         "the NVIDIA driver is loaded, but nvidia-smi is not on PATH; its GPUs cannot be used");
   }
-  std::ranges::move(read_amd_devices("/sys/class/kfd/kfd/topology"),
+  std::ranges::move(read_amd_devices("/sys/class/kfd/kfd/topology", numa),
                     std::back_inserter(machine.devices));
   if (const auto catalogue = builtin_catalogue()) {
     std::ranges::move(read_intel_devices("/sys/class/drm", **catalogue),
                       std::back_inserter(machine.devices));
+    const auto is_coherent = [&](const Device& device) {
+      return identify_device(device, **catalogue).has("coherent");
+    };
+    if (std::ranges::any_of(machine.devices, is_coherent) && memory_beside_cpus(numa) > Bytes())
+      machine.memory = memory_beside_cpus(numa);
   }
   return machine;
 }

@@ -18,6 +18,10 @@ struct Device {
   std::optional<double> cc;
   int simds = 0;  ///< AMD only.
   std::string target;
+  std::string card;  ///< What the driver's reports call it, or the card that it is a slice of.
+  Strings peers;     ///< The cards that NVLink or XGMI joins it to.
+  std::vector<int> near_cpus;  ///< Ascending.
+  Strings files;               ///< The device files through which it is used.
 };
 
 struct Machine {
@@ -28,15 +32,21 @@ struct Machine {
   std::string cpu;
   int infiniband_rails = 0;
   std::vector<Device> devices;
-  Strings problems;  ///< A driver that fails is reported here, never taken for "no GPUs".
+  std::vector<int> cpu_ids;  ///< The threads of a core stand together.
+  Strings problems;          ///< A driver that fails is reported here, never taken for "no GPUs".
 };
 
-Machine discover_machine();
+/// Device files take longer to find, and only a daemon that confines jobs needs them.
+Machine discover_machine(bool with_device_files);
+
+/// The memory of the NUMA nodes that have CPUs, from a folder laid out like
+/// /sys/devices/system/node. A GH200 shows its HBM as further nodes, with none.
+Bytes memory_beside_cpus(const std::string& nodes);
 
 /// From `nvidia-smi --query-gpu=... --format=csv` and `nvidia-smi -L`.
 Result<std::vector<Device>> read_nvidia_devices(std::string_view table, std::string_view listing);
-/// From a folder laid out like /sys/class/kfd/kfd/topology.
-std::vector<Device> read_amd_devices(const std::string& topology);
+/// From folders laid out like /sys/class/kfd/kfd/topology and /sys/devices/system/node.
+std::vector<Device> read_amd_devices(const std::string& topology, const std::string& numa);
 /// From a folder laid out like /sys/class/drm. Only cards in the catalogue count, which leaves out
 /// integrated graphics.
 std::vector<Device> read_intel_devices(const std::string& drm, const GpuCatalogue& catalogue);

@@ -57,6 +57,12 @@ class SiteReader {
     std::string title;
     top.read("title", title);
     top.read("every_partition_must_fit", site_.every_partition_must_fit);
+    top.read_with("default_time", site_.default_time, parse_time_limit);
+    top.read("operators", site_.operators);
+    int grace = static_cast<int>(site_.grace.count());
+    top.read("grace_seconds", grace);
+    site_.grace = Duration(grace);
+    const auto limits = top.tables("limit");
     const auto accounts = top.tables("account");
     const auto nodes = top.tables("node");
     const auto pools = top.tables("pool");
@@ -69,12 +75,17 @@ class SiteReader {
     }
     HETQ_TRY(top.finish());
     for (const toml::table* entry : accounts) HETQ_TRY(read_account(TomlTable(*entry)));
+    for (const toml::table* entry : limits) HETQ_TRY(read_limit(TomlTable(*entry)));
     for (const toml::table* entry : pools) HETQ_TRY(read_pool(TomlTable(*entry)));
     for (const toml::table* entry : nodes) HETQ_TRY(read_nodes(TomlTable(*entry)));
     index_ = site_.node_index();
     for (const toml::table* entry : partitions) HETQ_TRY(read_partition(TomlTable(*entry)));
+    site_.partitions_implied = partitions.empty();
     if (partitions.empty() && !queued_.empty()) {
       site_.partitions.push_back({.name = "all", .nodes = queued_, .is_default = true});
+    }
+    for (Partition& partition : site_.partitions) {
+      if (!partition.default_time) partition.default_time = site_.default_time;
     }
     return std::move(site_);
   }
@@ -84,8 +95,19 @@ class SiteReader {
     Account account;
     entry.require("name", account.name);
     entry.read("purpose", account.purpose);
+    entry.read("users", account.users);
     check_new(entry, account.name, names_of(site_.accounts));
     site_.accounts.push_back(std::move(account));
+    return entry.finish();
+  }
+
+  Status read_limit(TomlTable entry) {
+    UserLimit& limit = site_.limits.emplace_back();
+    entry.read("users", limit.users);
+    entry.read("gpus", limit.gpus);
+    entry.read("cpus", limit.cpus);
+    entry.read("running", limit.running);
+    entry.read("queued", limit.queued);
     return entry.finish();
   }
 
@@ -111,6 +133,11 @@ class SiteReader {
     entry.read("link_gbs", link_gbs);
     entry.read("pool", set.pool);
     entry.read("stand_in", set.stand_in);
+    entry.read("device_files", set.device_files);
+    if (!set.device_files.empty() && (!set.stand_in || std::ssize(set.device_files) != set.count)) {
+      entry.fail("device_files", "device files are for stand-ins, one for each",
+                 "Give as many as count, with stand_in = true, or leave them out.");
+    }
     if (!set.pool.empty()) check_defined(entry, "pool", {set.pool}, "pool", names_of(site_.pools));
     if (const auto hint = site_.catalogue->read_name(name); !hint || !hint->names_model) {
       entry.fail(
@@ -239,6 +266,7 @@ class SiteReader {
     entry.read_with("default_time", partition.default_time, parse_time_limit);
     entry.read("max_nodes", partition.max_nodes);
     entry.read_with("default_memory_per_cpu", partition.defaults.memory_per_cpu, parse_site_memory);
+    entry.read("default_cpus_per_gpu", partition.defaults.cpus_per_gpu);
     entry.read("accounts", partition.accounts.allowed);
     check_defined(entry, "accounts", partition.accounts.allowed, "account",
                   names_of(site_.accounts));

@@ -23,8 +23,7 @@ Status check_key_depth(std::string_view text, const std::string& file) {
     return at(
         fmt::format("{}:{}", file, line),
         bad_input(fmt::format("there are more than {} dots with no comma or line end", kMaxDots),
-                  "Shorten the key, or break the text into lines.")
-            .value());
+                  "Shorten the key, or break the text into lines."));
   }
   return {};
 }
@@ -34,7 +33,7 @@ Status check_key_depth(std::string_view text, const std::string& file) {
 Result<toml::table> parse_versioned_toml(std::string_view text, const std::string& file,
                                          int64_t newest) {
   if (has_utf16_bom(text)) {
-    return at(file, bad_input("the file is UTF-16 text", "Save it as UTF-8.").value());
+    return at(file, bad_input("the file is UTF-16 text", "Save it as UTF-8."));
   }
   HETQ_TRY(check_key_depth(text, file));
   toml::table table;
@@ -50,7 +49,7 @@ Result<toml::table> parse_versioned_toml(std::string_view text, const std::strin
       failure.value().excerpt = caret_under(cut(line, '\r').first, position.column - 1);
       failure.value() = blame_lookalike(failure.value(), line);
     }
-    return at(fmt::format("{}:{}", file, position.line), failure.value());
+    return at(fmt::format("{}:{}", file, position.line), failure);
   }
   TomlTable top(table);
   int version = 0;
@@ -61,8 +60,7 @@ Result<toml::table> parse_versioned_toml(std::string_view text, const std::strin
       bad_input(version == 0 ? "it has no version number"
                              : fmt::format("version {} is newer than this hetq reads", version),
                 version == 0 ? fmt::format("Start the file with the line: version = {}", newest)
-                             : "Upgrade hetq.")
-          .value());
+                             : "Upgrade hetq."));
 }
 
 const toml::node* TomlTable::find(std::string_view key) {
@@ -191,8 +189,7 @@ Status TomlTable::finish() {
     Strings keys;
     for (const std::string_view known : known_) add_unique(keys, known);
     return at(place_of(node.source()), bad_input(fmt::format("'{}' is not a key here", key),
-                                                 suggest(key, keys, listing("keys", keys)))
-                                           .value());
+                                                 suggest(key, keys, listing("keys", keys))));
   }
   if (error_) return Failure(*error_);
   return {};

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "model/hostlist.hpp"
+#include "slurmtext/job_text.hpp"
 #include "slurmtext/request_text.hpp"
 
 namespace hetq {
@@ -122,8 +123,7 @@ Status read_nodes(const std::vector<Record>& records, Cluster& cluster) {
     }
     if (cluster.nodes.size() > kMaxHosts) {
       return at(record.place(), bad_input(fmt::format("there are more than {} nodes", kMaxHosts),
-                                          "Check the ranges.")
-                                    .value());
+                                          "Check the ranges."));
     }
   }
   return {};
@@ -298,7 +298,12 @@ Result<Cluster> read_cluster(const ClusterRecords& records) {
     Strings nodes = cluster.node_names(HETQ_TRY(finder.find(record, "Nodes")));
     // A FLEX reservation lets its jobs use other nodes too.
     if (has_text(record.get("Flags"), "FLEX")) nodes.clear();
-    cluster.reservations.push_back({std::string(record.get("ReservationName")), std::move(nodes)});
+    cluster.reservations.push_back({.name = std::string(record.get("ReservationName")),
+                                    .nodes = std::move(nodes),
+                                    .start = parse_time(record.get("StartTime")).value_or(Time()),
+                                    .end = parse_time(record.get("EndTime")).value_or(Time()),
+                                    .users = split_list(record.get("Users")),
+                                    .accounts = split_list(record.get("Accounts"))});
   }
   if (records.partitions.empty()) infer_partitions(records.nodes, cluster);
   return cluster;

@@ -1,11 +1,12 @@
-// The options of sbatch and srun.
+// The options of sbatch, srun and salloc.
 #pragma once
 
 #include "slurmtext/options.hpp"
 
 namespace hetq {
 
-enum class SlurmCommand { kSbatch, kSrun };
+enum class SlurmCommand { kSbatch, kSrun, kSalloc };
+std::string_view command_name(SlurmCommand command);
 
 /// What the one-machine engine does with an option.
 enum class LocalUse {
@@ -19,7 +20,7 @@ OptionRules job_option_rules(SlurmCommand command);
 
 /// Whether the option is hetq's, and so never goes to Slurm.
 bool is_own_option(std::string_view name);
-LocalUse local_use(std::string_view name);
+LocalUse local_use(std::string_view name, SlurmCommand command);
 /// Whether an unknown option is a slip for one of Slurm's, rather than a site's own.
 bool looks_misspelt(const Setting& setting, SlurmCommand command);
 

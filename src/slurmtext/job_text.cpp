@@ -1,5 +1,7 @@
 #include "slurmtext/job_text.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <span>
 
@@ -35,6 +37,7 @@ constexpr auto kFields = std::to_array<Field>({
     {"TRES", "tres-alloc", "AllocTRES"},
     {"TresPerJob", "tres-per-job", ""},
     {"TresPerNode", "tres-per-node", ""},
+    {"ExcNodeList", "ExcNodes", ""},
     {"ExitCode", "exit_code", "ExitCode"},
     {"Features", "Feature", "Constraints"},
     {"WorkDir", "WorkDir", "WorkDir"},
@@ -82,6 +85,33 @@ std::optional<int> read_exit_code(const Record& record) {
   return static_cast<int>(killed > 0 ? kSignalled + *killed : *exited);
 }
 
+Strings request_in(const Record& record, const Job& job) {
+  Strings flags;
+  const auto add = [&](std::string_view name, std::string_view value) {
+    if (!value.empty()) flags.push_back(fmt::format("--{}={}", name, value));
+  };
+  const auto gpus_in = [&](std::string_view key) {
+    Strings items;
+    for (const GresAsk& ask : parse_gres(record.get(key)).value_or(GresAsks())) {
+      const auto [name, type] = cut(ask.type, ':');
+      if (name == "gpu")
+        items.push_back(fmt::format("{}{}{}", type, type.empty() ? "" : ":", ask.count));
+    }
+    return join(items, ",");
+  };
+  if (!job.pending()) return flags;
+  add("gpus", gpus_in("TresPerJob"));
+  add("gpus-per-node", gpus_in("TresPerNode"));
+  add("partition", job.partition);
+  add("account", job.account);
+  add("constraint", job.constraint);
+  add("exclude", record.get("ExcNodeList"));
+  if (const int nodes = leading_count(record.get("NumNodes")); nodes > 1)
+    add("nodes", std::to_string(nodes));
+  if (job.time_limit && job.time_limit != kForever) add("time", duration_flag(*job.time_limit));
+  return flags;
+}
+
 Job read_job(const Record& record) {
   Job job;
   job.raw_id = record.get("JobId");
@@ -108,6 +138,7 @@ Job read_job(const Record& record) {
   job.cpus = leading_count(record.get("NumCPUs"));
   read_gpus(record, job);
   job.constraint = record.get("Features");
+  job.request = request_in(record, job);
   job.directory = record.get("WorkDir");
   job.output = record.get("StdOut");
   job.error = record.get("StdErr");
@@ -151,6 +182,21 @@ std::vector<Job> JobQuery::read_squeue(std::string_view text) const {
 
 std::vector<Job> JobQuery::read_sacct(std::string_view text) const {
   return read_marked(text, mark, &Field::sacct);
+}
+
+std::optional<std::pair<JobId, std::string>> accepted_job(std::string_view out) {
+  constexpr std::string_view kLead = "Submitted batch job ";
+  for (std::string_view line : split(out.substr(0, out.rfind('\n') + 1), '\n')) {
+    if (line.starts_with(kLead)) line.remove_prefix(kLead.size());
+    const size_t end = std::min(line.find_first_of("; "), line.size());
+    const std::string_view rest = line.substr(end);
+    if (!to_integer(line.substr(0, end)) ||
+        (rest.starts_with(' ') && !rest.starts_with(" on cluster ")))
+      continue;
+    return std::pair(JobId(std::string(line.substr(0, end))),
+                     std::string(rest.substr(rest.empty() ? 0 : rest.find_last_of("; ") + 1)));
+  }
+  return std::nullopt;
 }
 
 std::vector<Job> read_scontrol_jobs(std::string_view text) {

@@ -21,6 +21,9 @@ struct JobQuery {
   [[nodiscard]] std::vector<Job> read_sacct(std::string_view text) const;
 };
 
+/// Reads "Submitted batch job 12", with " on cluster c" after it, or --parsable's "12;c".
+std::optional<std::pair<JobId, std::string>> accepted_job(std::string_view out);
+
 /// A saved `scontrol show job`. Its format escapes nothing, so a job's name can forge its fields.
 std::vector<Job> read_scontrol_jobs(std::string_view text);
 

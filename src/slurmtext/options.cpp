@@ -156,6 +156,16 @@ std::string value_of(const Settings& settings, std::string_view name) {
   return setting != nullptr ? setting->value : "";
 }
 
+Settings settings_of(const Strings& flags) {
+  Settings settings;
+  for (const std::string_view flag : flags) {
+    const auto [name, value] = cut(flag.substr(std::min<size_t>(2, flag.size())), '=');
+    settings.push_back(
+        {.name = std::string(name), .value = std::string(value), .place = std::string(name)});
+  }
+  return settings;
+}
+
 Result<ParsedOptions> parse_options(std::span<const Word> words, const OptionRules& rules) {
   return Reader(words, rules).run();
 }
@@ -171,8 +181,7 @@ Failure unknown_option(const Setting& setting, const OptionRules& rules) {
   for (const OptionSpec& spec : rules.specs) names.push_back(fmt::format("--{}", spec.name));
   return at(setting.place,
             bad_input(fmt::format("--{} is not an option", setting.name),
-                      suggest("--" + setting.name, names, "--help lists the options."))
-                .value());
+                      suggest("--" + setting.name, names, "--help lists the options.")));
 }
 
 }  // namespace hetq

@@ -40,6 +40,9 @@ const Setting* find_setting(const Settings& settings, std::string_view name);
 /// Its value, or empty.
 std::string value_of(const Settings& settings, std::string_view name);
 
+/// Flags in the form "--name=value" or "--name", with full names. Each one's place is its name.
+Settings settings_of(const Strings& flags);
+
 struct Word {
   std::string text;
   std::string place;  ///< Empty on the command line.

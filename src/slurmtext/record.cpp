@@ -59,9 +59,8 @@ Result<std::optional<int64_t>> Record::number(std::string_view key) const {
     return std::nullopt;
   const auto count = to_integer(value);
   if (count && *count >= 0 && *count < kLargest) return count;
-  return at(
-      place(),
-      bad_input(fmt::format("{}={} is not a number", key, value), "Write a whole number.").value());
+  return at(place(),
+            bad_input(fmt::format("{}={} is not a number", key, value), "Write a whole number."));
 }
 
 std::string Record::place() const { return fmt::format("{}:{}", file, line); }

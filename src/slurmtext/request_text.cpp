@@ -126,6 +126,8 @@ Status read_gpus(std::string_view text, GresAsks& gpus, Request& request) {
 
 Status read_hosts(const std::string& value, bool is_path, Strings& hosts,
                   const FileReader& read_file) {
+  if (is_path && !read_file)
+    return bad_input(fmt::format("'{}' is not a host list", value), "Name the nodes themselves.");
   Strings names = HETQ_TRY(expand_hosts(is_path ? HETQ_TRY(read_file(value)) : value));
   std::set<std::string> seen;
   std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
@@ -151,6 +153,7 @@ Status read_special(const Setting& setting, Request& request, const FileReader& 
   if (name == "tres-per-task") return read_tres_per_task(value, request);
   if (name == "partition") request.partitions = split_list(value);
   if (name == "tasks-per-node") request.tasks_per_node = HETQ_TRY(read_count(value));
+  if (name == "share-gpu") request.gpu_share = HETQ_TRY(parse_memory(value));
   if (name == "hint" && has_text(value, "nomultithread")) request.threads_per_core = 1;
   if (name == "gres") {
     request.other_gres =
@@ -202,8 +205,7 @@ Status keep_one_memory_option(const Settings& settings, Request& request) {
   return at(
       written[1]->place,
       bad_input(fmt::format("--{} and --{} exclude each other", written[1]->name, written[0]->name),
-                fmt::format("Keep this one, or the one at {}.", written[0]->place))
-          .value());
+                fmt::format("Keep this one, or the one at {}.", written[0]->place)));
 }
 
 std::string asks_text(const GresAsks& asks, std::string_view prefix) {
@@ -252,7 +254,7 @@ Result<Request> read_request(const Settings& settings, const FileReader& read_fi
   HETQ_TRY(keep_one_memory_option(settings, request));
   if (has_text(request.account, ",")) {
     return at(find_setting(settings, "account")->place,
-              bad_input("a job has one account", "Give one of them.").value());
+              bad_input("a job has one account", "Give one of them."));
   }
   request.no_gpus &= !request.wants_gpus();
   return request;
@@ -268,6 +270,7 @@ Strings request_flags(const Request& request) {
                               asks_text(request.other_gres, "")),
                    ","));
   if (request.no_gpus) add("gpus", "0");
+  if (request.gpu_share) add("share-gpu", memory_flag(*request.gpu_share));
   if (request.min_nodes) {
     add("nodes",
         request.min_nodes == request.max_nodes

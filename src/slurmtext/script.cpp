@@ -81,8 +81,7 @@ Result<Settings> read_directives(const std::vector<Word>& words, Source source) 
     }
     if (source == Source::kScript && is_own_option(setting.name)) {
       return at(setting.place, bad_input(fmt::format("Slurm does not know --{}", setting.name),
-                                         "Put hetq's own options on a #HETQ line.")
-                                   .value());
+                                         "Put hetq's own options on a #HETQ line."));
     }
   }
   return parsed.settings;
@@ -136,8 +135,7 @@ class Header {
       if (script_.components.size() == kMaxComponents) {
         return at(place,
                   bad_input(fmt::format("a job can have at most {} components", kMaxComponents),
-                            "Split it into several jobs.")
-                      .value());
+                            "Split it into several jobs."));
       }
       HETQ_TRY(finish_component());
       Settings inherited = script_.components.back();
@@ -162,8 +160,7 @@ class Header {
       if (other != nullptr && other->source == Source::kScript) {
         return at(own.place,
                   bad_input(fmt::format("--{} is also set at {}", own.name, other->place),
-                            "Keep one of the two lines.")
-                      .value());
+                            "Keep one of the two lines."));
       }
       settings.push_back(std::move(own));
     }

@@ -147,8 +147,7 @@ Result<Cluster> read_slurm_conf(const std::string& path, const FileReader& read_
   ConfReader reader(read_file);
   HETQ_TRY(reader.read(path, 0));
   if (reader.records().nodes.empty()) {
-    return at(path,
-              bad_input("it defines no nodes", "Give a slurm.conf with NodeName= lines.").value());
+    return at(path, bad_input("it defines no nodes", "Give a slurm.conf with NodeName= lines."));
   }
   return read_cluster(reader.records());
 }

@@ -6,6 +6,11 @@
 
 namespace hetq {
 
+Submission with_piped_script(Submission submission) {
+  if (submission.script) submission.script->cleaned = true;
+  return submission;
+}
+
 Strings slurm_command(const Submission& submission, const Request& request) {
   const Strings changes = changed_flags(submission.requests.front(), request);
   const auto replaced = [&](const Setting& setting) {
@@ -13,7 +18,7 @@ Strings slurm_command(const Submission& submission, const Request& request) {
     return std::ranges::any_of(changes,
                                [&](auto& flag) { return cut(flag, '=').first.substr(2) == name; });
   };
-  Strings argv = {submission.command == SlurmCommand::kSbatch ? "sbatch" : "srun"};
+  Strings argv = {std::string(command_name(submission.command))};
   const bool components_in_script = submission.script && submission.script->components.size() > 1;
   for (const Settings& settings : submission.components) {
     if (&settings != submission.components.data()) {

@@ -35,6 +35,9 @@ struct Submission {
   }
 };
 
+/// The same job, for an sbatch that cannot read the script's file.
+Submission with_piped_script(Submission submission);
+
 /// The sbatch or srun command: the user's flags as written, then those that make the first
 /// component's request into `request`.
 Strings slurm_command(const Submission& submission, const Request& request);

@@ -20,6 +20,12 @@ Fd open_file(const std::string& path, int flags, int mode) {
   return Fd(open(path.c_str(), flags | O_CLOEXEC, mode));
 }
 
+Result<std::pair<Fd, Fd>> make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return os_failure("make a pipe");
+  return std::pair(Fd(ends[0]), Fd(ends[1]));
+}
+
 std::string os_error() { return std::generic_category().message(errno); }
 
 Failure os_failure(std::string_view action) {
@@ -48,6 +54,10 @@ Result<std::string> read_file(const std::string& path, size_t limit) {
   if (!file)
     return bad_input(fmt::format("cannot read {}: {}", path, os_error()), "Check the path.");
   return read_all(file.get(), path, limit);
+}
+
+std::string first_line_of(const std::string& path) {
+  return std::string(trim(cut(read_file(path).value_or(""), '\n').first));
 }
 
 bool write_all(int fd, std::string_view bytes) {
@@ -86,6 +96,11 @@ Status make_private_folder(const std::string& path) {
   fs::create_directories(parent_folder(path), ignored);
   if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) return os_failure("create " + path);
   return {};
+}
+
+void remove_tree(const std::string& path) {
+  std::error_code ignored;
+  fs::remove_all(path, ignored);
 }
 
 Strings list_folder(const std::string& path) {

@@ -16,7 +16,7 @@ class Fd {
   explicit Fd(int fd) : fd_(fd) {}
   Fd(Fd&& other) noexcept : fd_(other.release()) {}
   Fd& operator=(Fd&& other) noexcept {
-    std::swap(fd_, other.fd_);
+    const Fd old(std::exchange(fd_, other.release()));
     return *this;
   }
   Fd(const Fd&) = delete;
@@ -34,6 +34,9 @@ class Fd {
 /// open(2), closed on exec. On failure the Fd is empty and errno says why.
 Fd open_file(const std::string& path, int flags, int mode = 0600);
 
+/// The ends for reading and for writing, closed on exec.
+Result<std::pair<Fd, Fd>> make_pipe();
+
 /// What errno means.
 std::string os_error();
 /// An engine failure: "cannot <action>: <errno>".
@@ -44,6 +47,8 @@ inline constexpr size_t kMaxTextBytes = size_t{16} << 20;
 /// Refuses, without reading on, anything longer than `limit`.
 Result<std::string> read_all(int fd, const std::string& name, size_t limit);
 Result<std::string> read_file(const std::string& path, size_t limit = kMaxTextBytes);
+/// Trimmed; empty if the file cannot be read.
+std::string first_line_of(const std::string& path);
 /// False, with errno set, if not everything was written.
 bool write_all(int fd, std::string_view bytes);
 /// Readers see the old content or the new, never a part.
@@ -54,6 +59,7 @@ bool is_folder(const std::string& path);
 bool is_regular_file(const std::string& path);
 /// Makes the folder and its parents. A new last folder is private to the user.
 Status make_private_folder(const std::string& path);
+void remove_tree(const std::string& path);
 /// The names in a folder, sorted; none if it cannot be read.
 Strings list_folder(const std::string& path);
 /// Absolute, with links resolved as far as the path exists.

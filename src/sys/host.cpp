@@ -8,7 +8,6 @@
 
 #include <array>
 #include <ctime>
-#include <random>
 
 #include "sys/file.hpp"
 
@@ -48,9 +47,32 @@ void set_variable(Strings& environment, std::string_view name, std::string_view 
   environment.push_back(std::string(name).append("=").append(value));
 }
 
-std::string user_name() {
-  const passwd* entry = getpwuid(getuid());
-  return entry != nullptr ? entry->pw_name : std::to_string(getuid());
+std::string user_name() { return user_name(getuid()); }
+
+std::string user_name(uid_t uid) {
+  const passwd* entry = getpwuid(uid);
+  return entry != nullptr ? entry->pw_name : std::to_string(uid);
+}
+
+std::string group_name(gid_t gid) {
+  const group* entry = getgrgid(gid);
+  return entry != nullptr ? entry->gr_name : std::to_string(gid);
+}
+
+std::optional<uid_t> user_id(const std::string& name) {
+  if (const passwd* entry = getpwnam(name.c_str())) return entry->pw_uid;
+  const auto number = to_integer(name);
+  return number >= 0 ? std::optional(static_cast<uid_t>(*number)) : std::nullopt;
+}
+
+std::vector<gid_t> groups_of(const std::string& user, gid_t primary) {
+  int count = 64;
+  std::vector<gid_t> ids;
+  do {
+    ids.resize(static_cast<size_t>(count));
+  } while (getgrouplist(user.c_str(), primary, ids.data(), &count) < 0 && count > std::ssize(ids));
+  ids.resize(static_cast<size_t>(count));
+  return ids;
 }
 
 Strings group_names() {
@@ -58,9 +80,7 @@ Strings group_names() {
   ids.resize(static_cast<size_t>(std::max(0, getgroups(static_cast<int>(ids.size()), ids.data()))));
   ids.push_back(getgid());
   Strings names;
-  for (const gid_t id : ids) {
-    if (const group* entry = getgrgid(id)) names.emplace_back(entry->gr_name);
-  }
+  for (const gid_t id : ids) names.push_back(group_name(id));
   return names;
 }
 
@@ -68,9 +88,7 @@ std::string host_name() { return std::string(cut(system_names().nodename, '.').f
 
 std::string host_arch() { return system_names().machine; }
 
-std::string boot_id() {
-  return std::string(trim(read_file("/proc/sys/kernel/random/boot_id").value_or("")));
-}
+std::string boot_id() { return first_line_of("/proc/sys/kernel/random/boot_id"); }
 
 Time clock_now() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
@@ -88,10 +106,9 @@ std::string iso_time(Time time) {
 }
 
 std::string random_word() {
-  std::random_device source;
-  std::uniform_int_distribution<int> letters('a', 'z');
   std::string word(24, ' ');
-  for (char& letter : word) letter = static_cast<char>(letters(source));
+  getentropy(word.data(), word.size());
+  for (char& letter : word) letter = static_cast<char>('a' + static_cast<uint8_t>(letter) % 26);
   return word;
 }
 

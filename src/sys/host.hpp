@@ -1,6 +1,8 @@
 // This process's surroundings: its user, host, environment, clock and terminal.
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 
@@ -15,8 +17,15 @@ std::string env_value(const char* name);
 Strings current_environment();
 void set_variable(Strings& environment, std::string_view name, std::string_view value);
 
+/// A user or group that has no name is given by its number.
 std::string user_name();
+std::string user_name(uid_t uid);
+std::string group_name(gid_t gid);
+std::optional<uid_t> user_id(const std::string& name);
+/// This process's.
 Strings group_names();
+/// As the group database has them, with `primary`.
+std::vector<gid_t> groups_of(const std::string& user, gid_t primary);
 /// Without the domain.
 std::string host_name();
 std::string host_arch();
@@ -28,6 +37,10 @@ Time clock_now();
 std::string format_time(Time time, const char* format);
 /// ISO 8601 with an offset.
 std::string iso_time(Time time);
+
+/// A moment as Slurm spells it, in local time: "now+90", "now-2days", "16:00", "4pm", "tomorrow",
+/// "2027-01-02T16:00". A time of day alone is the next such, or with `past` today's.
+Result<Time> parse_moment(std::string_view text, Time now, bool past = false);
 
 /// 24 random lower-case letters.
 std::string random_word();

@@ -4,12 +4,12 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
-#include <map>
 
 #include "sys/host.hpp"
 
@@ -20,14 +20,6 @@ using SteadyTime = std::chrono::time_point<std::chrono::steady_clock, std::chron
 
 SteadyTime steady_now() {
   return std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now());
-}
-
-/// What exec takes. It points into `strings`.
-std::vector<char*> c_strings(const Strings& strings) {
-  std::vector<char*> pointers;
-  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 struct Child {
@@ -45,12 +37,7 @@ Result<Child> spawn(const Command& command) {
   if (!input || !write_all(input.get(), command.input)) return os_failure("buffer input");
   lseek(input.get(), 0, SEEK_SET);
   std::array<Fd, 2> write_ends;
-  for (size_t i = 0; i < 2; ++i) {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return os_failure("make a pipe");
-    child.pipes[i] = Fd(ends[0]);
-    write_ends[i] = Fd(ends[1]);
-  }
+  for (size_t i = 0; i < 2; ++i) std::tie(child.pipes[i], write_ends[i]) = HETQ_TRY(make_pipe());
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
@@ -143,32 +130,58 @@ int shell_status(int wait_status) {
   return WIFSIGNALED(wait_status) ? kSignalled + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
-void close_other_fds(int keep) {
+void close_other_fds() {
   for (const std::string& name : list_folder("/proc/self/fd")) {
     const auto fd = static_cast<int>(to_integer(name).value_or(0));
-    if (fd > STDERR_FILENO && fd != keep) close(fd);
+    if (fd > STDERR_FILENO) close(fd);
   }
 }
 
-std::vector<int> descendants() {
-  std::multimap<int64_t, int> children;
-  for (const std::string& name : list_folder("/proc")) {
-    const auto pid = to_integer(name);
-    if (!pid) continue;
-    // "pid (name) state parent ...", where the name may hold anything.
-    const std::string stat = read_file("/proc/" + name + "/stat").value_or("");
-    const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-    if (fields.size() > 2)
-      children.emplace(to_integer(fields[2]).value_or(0), static_cast<int>(*pid));
+std::vector<char*> c_strings(const Strings& strings) {
+  std::vector<char*> pointers;
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+Result<pid_t> spawn_self(const Strings& argv, const std::vector<int>& fds,
+                         const Strings& environment) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  std::vector<Fd> copies;  // Above every target, so that placing one cannot overwrite another.
+  for (int target = 0; target < std::ssize(fds); ++target) {
+    const int fd = fds[static_cast<size_t>(target)];
+    if (fd < 0) {
+      posix_spawn_file_actions_addopen(&actions, target, "/dev/null", O_RDWR, 0);
+    } else {
+      copies.emplace_back(fcntl(fd, F_DUPFD_CLOEXEC, fds.size()));
+      posix_spawn_file_actions_adddup2(&actions, copies.back().get(), target);
+    }
   }
-  std::vector<int> found = {getpid()};
-  for (size_t i = 0; i < found.size(); ++i) {
-    const auto [first, last] = children.equal_range(found[i]);
-    for (auto child = first; child != last; ++child) found.push_back(child->second);
-    children.erase(first, last);
-  }
-  found.erase(found.begin());
-  return found;
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  pid_t pid = -1;
+  const int error = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes,
+                                c_strings(argv).data(), c_strings(environment).data());
+  posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
+  errno = error;
+  if (error != 0) return os_failure("start a process");
+  return pid;
+}
+
+void raise_file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 }  // namespace hetq

@@ -41,10 +41,18 @@ std::string find_on_path(const std::string& name, int mode);
 /// 128 plus the signal, for a process that one ended.
 int shell_status(int wait_status);
 
-/// Closes every descriptor above standard error but that one.
-void close_other_fds(int keep);
+/// Closes every descriptor above standard error.
+void close_other_fds();
 
-/// Every process below this one.
-std::vector<int> descendants();
+/// What exec takes. It points into `strings`.
+std::vector<char*> c_strings(const Strings& strings);
+
+/// Starts this executable again in a session of its own. `fds` become its descriptors from 0 on,
+/// with /dev/null for each -1.
+Result<pid_t> spawn_self(const Strings& argv, const std::vector<int>& fds,
+                         const Strings& environment);
+
+/// Lets this process open as many files as it may.
+void raise_file_limit();
 
 }  // namespace hetq

@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstring>
 
 namespace hetq {
@@ -40,16 +42,25 @@ bool receive(int socket, std::string& bytes) {
 Result<Fd> listen_at(const std::string& path) {
   unlink(path.c_str());
   Fd fd = socket_at(path, bind);
-  if (!fd || listen(fd.get(), SOMAXCONN) != 0) return os_failure("listen at " + path);
+  if (!fd || chmod(path.c_str(), 0666) != 0 || listen(fd.get(), SOMAXCONN) != 0)
+    return os_failure("listen at " + path);
   return fd;
 }
 
 Fd connect_to(const std::string& path) { return socket_at(path, connect); }
 
-bool peer_is_same_user(int socket) {
+Result<std::pair<Fd, Fd>> socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return os_failure("make a socket");
+  return std::pair(Fd(ends[0]), Fd(ends[1]));
+}
+
+Peer peer_of(int socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == getuid();
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return {};
+  return {peer.pid, peer.uid, peer.gid};
 }
 
 std::string make_frame(std::string_view payload) {
@@ -65,21 +76,32 @@ size_t frame_size(std::string_view header) {
   return size;
 }
 
+bool send_frame(int socket, std::string_view payload) {
+  const std::string frame = make_frame(payload);
+  for (std::string_view unsent = frame; !unsent.empty();) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(send(socket, unsent.data(), unsent.size(), MSG_NOSIGNAL));
+    if (count < 0) return false;
+    unsent.remove_prefix(static_cast<size_t>(count));
+  }
+  return true;
+}
+
+std::optional<std::string> receive_frame(int socket) {
+  std::string bytes(kFrameHeaderBytes, '\0');
+  if (!receive(socket, bytes)) return std::nullopt;
+  bytes.resize(frame_size(bytes));
+  if (!receive(socket, bytes)) return std::nullopt;
+  return bytes;
+}
+
 Result<std::optional<std::string>> exchange_frames(int socket, std::string_view payload,
                                                    Duration timeout) {
   const timeval limit{.tv_sec = timeout == kForever ? 0 : timeout.count()};
   setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
   setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
-  const std::string frame = make_frame(payload);
-  std::string_view unsent = frame;
-  for (ssize_t count = 0; count >= 0 && !unsent.empty();) {
-    count = TEMP_FAILURE_RETRY(send(socket, unsent.data(), unsent.size(), MSG_NOSIGNAL));
-    if (count > 0) unsent.remove_prefix(static_cast<size_t>(count));
-  }
-  std::string bytes(kFrameHeaderBytes, '\0');
-  if (unsent.empty() && receive(socket, bytes)) {
-    bytes.resize(frame_size(bytes));
-    if (receive(socket, bytes)) return bytes;
+  if (send_frame(socket, payload)) {
+    if (auto answer = receive_frame(socket)) return answer;
   }
   if (errno != EAGAIN) return std::nullopt;
   return engine_failure(fmt::format("no answer within {}", duration_words(timeout)), "");

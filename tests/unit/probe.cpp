@@ -30,7 +30,7 @@ Status print_script(const std::string& path) {
 
 Status print_kfd(const std::string& path) {
   const auto catalogue = HETQ_TRY(builtin_catalogue());
-  for (const Device& device : read_amd_devices(path)) {
+  for (const Device& device : read_amd_devices(path, "")) {
     fmt::print("{}\t{}\n", device.selector, identify_device(device, *catalogue).name);
   }
   return {};

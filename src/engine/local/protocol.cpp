@@ -1,85 +1,101 @@
 #include "engine/local/protocol.hpp"
 
-#include <nlohmann/json.hpp>
-
-// NOLINTBEGIN(readability-identifier-naming): the library fixes these names.
-namespace nlohmann {
-
-template <typename T>
-struct adl_serializer<std::optional<T>> {
-  static void to_json(json& out, const std::optional<T>& value) {
-    if (value) out = *value;
-  }
-  static void from_json(const json& in, std::optional<T>& value) {
-    value = in.is_null() ? std::nullopt : std::optional(in.get<T>());
-  }
-};
-
-template <>
-struct adl_serializer<hetq::Duration> {
-  static void to_json(json& out, hetq::Duration value) { out = value.count(); }
-  static void from_json(const json& in, hetq::Duration& value) {
-    value = hetq::Duration(in.get<int64_t>());
-  }
-};
-
-template <>
-struct adl_serializer<hetq::Time> {
-  static void to_json(json& out, hetq::Time value) { out = value.time_since_epoch(); }
-  static void from_json(const json& in, hetq::Time& value) {
-    value = hetq::Time(in.get<hetq::Duration>());
-  }
-};
-
-}  // namespace nlohmann
-// NOLINTEND(readability-identifier-naming)
+#include "engine/local/codec.hpp"
 
 namespace hetq {
 
-using nlohmann::json;
+#define HETQ_MEMBERS(Type, ...)                               \
+  template <>                                                 \
+  struct codec::Members<Type> {                               \
+    static auto of(auto& r) { return std::tie(__VA_ARGS__); } \
+  };
 
-static void to_json(json& out, Bytes size) { out = size.count(); }
-static void from_json(const json& in, Bytes& size) { size = Bytes(in.get<int64_t>()); }
-static void to_json(json& out, const JobId& id) { out = id.text(); }
-static void from_json(const json& in, JobId& id) { id = JobId(in.get<std::string>()); }
+// clang-format off
+HETQ_MEMBERS(Error, r.kind, r.cause, r.remedy, r.place, r.excerpt)
+HETQ_MEMBERS(Reservation, r.name, r.nodes, r.gpus, r.start, r.end, r.users, r.accounts)
 
-// Missing members keep their defaults, so that any version can ask any other to stop.
-#define HETQ_SERIALISED NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
-HETQ_SERIALISED(Error, kind, cause, remedy, place, excerpt)
-HETQ_SERIALISED(Job, id, raw_id, name, user, partition, state, reason, submitted, started, ended,
-                time_limit, nodes, cpus, gpus, gpu, constraint, exit_code, directory, output, error)
-HETQ_SERIALISED(LocalJob, job, token, memory, gpu_models, attached, devices)
-HETQ_SERIALISED(Launch, argv, script, environment, input, append, umask)
-HETQ_SERIALISED(Device, vendor, name, pci_id, selector, memory, cc, simds, target)
-HETQ_SERIALISED(Machine, name, cpus, memory, arch, cpu, infiniband_rails, devices, problems)
-HETQ_SERIALISED(SiteText, path, text)
-HETQ_SERIALISED(Usage, cpus, memory, gpus)
-HETQ_SERIALISED(Call, operation, version, ids, history, signal, job, launch)
-HETQ_SERIALISED(Reply, error, jobs, machine, site, used, congested)
+// Stored.
+HETQ_MEMBERS(Owner, r.uid, r.gid, r.user, r.group)
+HETQ_MEMBERS(ArrayShape, r.count, r.first, r.last, r.step)
+HETQ_MEMBERS(Size, r.nodes, r.tasks, r.cpus, r.gpus, r.memory)
+HETQ_MEMBERS(Spec, r.id, r.family, r.owner, r.mode, r.submitted, r.flags, r.directory, r.command,
+             r.array, r.client, r.partitions, r.limit, r.size)
+HETQ_MEMBERS(Launch, r.arguments, r.script, r.environment, r.umask, r.limits)
+HETQ_MEMBERS(GrantedGpu, r.number, r.vendor, r.selector, r.model, r.type, r.target)
+HETQ_MEMBERS(NodeGrant, r.name, r.arch, r.tasks, r.cpus, r.memory, r.cpu_ids, r.gpus, r.vram)
+HETQ_MEMBERS(StepRecord, r.id, r.name, r.nodes, r.size, r.started, r.ended, r.state, r.wait_status)
+HETQ_MEMBERS(Outcome, r.state, r.wait_status, r.ended, r.reason, r.cpu_time, r.most_memory, r.steps)
+HETQ_MEMBERS(Run, r.started, r.partition, r.limit, r.nodes, r.keeper, r.keeper_pid, r.boot,
+             r.ending)
+HETQ_MEMBERS(JobRecord, r.key, r.family, r.task, r.spec, r.held, r.restarts, r.run, r.outcome,
+             r.cancelled_by, r.priority)
+HETQ_MEMBERS(Outage, r.node, r.gpu, r.state, r.reason, r.user, r.since)
+HETQ_MEMBERS(Booked, r.reservation, r.gpus)
+HETQ_MEMBERS(EccCount, r.card, r.errors)
+HETQ_MEMBERS(Ledger, r.outages, r.reservations, r.ecc)
 
-namespace {
+// Between keepers and others.
+HETQ_MEMBERS(CgroupRoots, r.memory, r.devices)
+HETQ_MEMBERS(Surroundings, r.cluster, r.keeper_folder, r.grace, r.shared, r.rehearsal,
+             r.real_vendors, r.stand_in_vendors, r.cgroups, r.denied_devices)
+HETQ_MEMBERS(Assignment, r.spec, r.job, r.where)
+HETQ_MEMBERS(Signal, r.number, r.scope, r.step)
+HETQ_MEMBERS(StepNode, r.node, r.tasks, r.cpus, r.gpus)
+HETQ_MEMBERS(Step, r.id, r.nodes)
+HETQ_MEMBERS(Order, r.verb, r.job, r.assignment, r.launch, r.state, r.reason, r.signal, r.limit,
+             r.flags, r.front, r.wait_status, r.step, r.error)
+HETQ_MEMBERS(Report, r.job, r.restarts, r.outcome)
 
-std::string pack(const json& message) {
-  std::string bytes;
-  json::to_msgpack(message, bytes);
-  return bytes;
+// Between clients and the daemon.
+HETQ_MEMBERS(Device, r.vendor, r.name, r.pci_id, r.selector, r.memory, r.cc, r.simds, r.target)
+HETQ_MEMBERS(Machine, r.name, r.cpus, r.memory, r.arch, r.cpu, r.infiniband_rails, r.devices,
+             r.problems)
+HETQ_MEMBERS(Setup, r.machine, r.site_path, r.site_text, r.rehearsal, r.accounts, r.limitations)
+HETQ_MEMBERS(Usage, r.cpus, r.memory, r.gpus)
+HETQ_MEMBERS(GpuNote, r.set, r.number, r.drained, r.reason)
+HETQ_MEMBERS(NodeStatus, r.service, r.used, r.busy_gpus, r.notes, r.contended)
+HETQ_MEMBERS(Description, r.setup, r.nodes, r.reservations, r.user)
+HETQ_MEMBERS(NewJob, r.token, r.mode, r.flags, r.array, r.hold, r.directory, r.command, r.launch,
+             r.trial)
+HETQ_MEMBERS(Selection, r.ids, r.keys, r.since, r.whole_arrays, r.earlier_runs)
+HETQ_MEMBERS(Change, r.kind, r.ids, r.signal, r.flags)
+HETQ_MEMBERS(Refusal, r.id, r.why, r.error)
+HETQ_MEMBERS(ServiceChange, r.nodes, r.gpus, r.state, r.reason)
+HETQ_MEMBERS(Call, r.operation, r.version, r.site_hash, r.job, r.selection, r.change, r.service,
+             r.reservation)
+HETQ_MEMBERS(Reply, r.error, r.warnings, r.notes, r.jobs, r.specs, r.more, r.refusals,
+             r.description, r.launch)
+// clang-format on
+
+template <typename T>
+std::string encode(const T& message) {
+  codec::Writer writer;
+  writer.put(message);
+  return writer.take();
 }
 
-template <typename Message>
-Result<Message> unpack(std::string_view bytes) {
-  try {
-    return json::from_msgpack(bytes).get<Message>();
-  } catch (const json::exception& error) {
-    return engine_failure(std::string("unreadable message: ") + error.what(),
-                          "Run `hetq daemon --stop`; running jobs carry on.");
-  }
+template <typename T>
+Result<T> decode(std::string_view bytes) {
+  codec::Reader reader(bytes);
+  T message;
+  reader.get(message);
+  if (!reader.failed()) return message;
+  return engine_failure("a message or record of the local engine cannot be read",
+                        "If hetq was upgraded, restart the daemon; running jobs carry on.");
 }
 
-}  // namespace
+#define HETQ_ENCODED(Type)                  \
+  template std::string encode(const Type&); \
+  template Result<Type> decode(std::string_view);  // NOLINT(bugprone-macro-parentheses)
 
-std::string encode(const Call& call) { return pack(call); }
-std::string encode(const Reply& reply) { return pack(reply); }
-Result<Call> decode_call(std::string_view bytes) { return unpack<Call>(bytes); }
-Result<Reply> decode_reply(std::string_view bytes) { return unpack<Reply>(bytes); }
+HETQ_ENCODED(Call)
+HETQ_ENCODED(Reply)
+HETQ_ENCODED(Order)
+HETQ_ENCODED(Report)
+HETQ_ENCODED(Spec)
+HETQ_ENCODED(Launch)
+HETQ_ENCODED(Strings)
+HETQ_ENCODED(JobRecord)
+HETQ_ENCODED(Ledger)
 
 }  // namespace hetq

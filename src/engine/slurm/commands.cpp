@@ -10,7 +10,36 @@ namespace {
 
 constexpr Duration kQueryTimeout{60};
 
+const Strings& query_variables() {
+  static const Strings variables = {"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0"};
+  return variables;
+}
+
 }  // namespace
+
+std::string SlurmCommands::user() const { return remote_ ? remote_->user : user_name(); }
+
+Result<std::vector<CommandOutput>> SlurmCommands::run_all(
+    const std::vector<Command>& commands) const {
+  if (!remote_) return run_commands(commands);
+  // A job must not inherit the variables that are meant for a query.
+  const bool query = contains(commands.front().environment, query_variables().back());
+  return remote_->ssh.run(commands, query ? query_variables() : Strings(), real_path("."));
+}
+
+Result<CommandOutput> SlurmCommands::run(Command command) const {
+  return std::move(HETQ_TRY(run_all({std::move(command)})).front());
+}
+
+Status SlurmCommands::change(Strings argv, std::string remedy) const {
+  const Command command = slurm_query(std::move(argv));
+  const CommandOutput output = HETQ_TRY(run(command));
+  if (output.timed_out || says_unreachable(output.err)) return check_call(command, output);
+  if (output.status == 0 && !has_text(output.err, "error")) return {};
+  return answer_no(
+      "Slurm refused: " + slurm_complaint(output.err.empty() ? output.out : output.err),
+      std::move(remedy));
+}
 
 Command slurm_query(Strings argv) {
   Strings environment = current_environment();
@@ -18,8 +47,8 @@ Command slurm_query(Strings argv) {
     return entry.starts_with("SQUEUE_") || entry.starts_with("SACCT") ||
            entry.starts_with("SCONTROL_") || entry.starts_with("SCANCEL_");
   });
-  set_variable(environment, "SLURM_TIME_FORMAT", "%s");
-  set_variable(environment, "SLURM_BITSTR_LEN", "0");
+  for (const std::string& variable : query_variables())
+    set_variable(environment, cut(variable, '=').first, cut(variable, '=').second);
   return {std::move(argv), std::move(environment), "", kQueryTimeout};
 }
 
@@ -42,6 +71,10 @@ bool says_unreachable(std::string_view error) {
                          "configuration source",
                          "Munge"};
   return std::ranges::any_of(signs, [&](const std::string& sign) { return has_text(error, sign); });
+}
+
+bool says_unconfigured(std::string_view error) {
+  return has_text(error, "Could not establish a configuration source");
 }
 
 std::string slurm_complaint(std::string_view error) {
@@ -69,11 +102,11 @@ std::string slurm_conf_path() {
 
 bool slurm_is_configured() {
   if (!slurm_conf_path().empty()) return true;
-  if (find_on_path("scontrol", X_OK).empty()) return false;
+  const std::string scontrol = find_on_path("scontrol", X_OK);
+  if (scontrol.empty() || base_name(real_path(scontrol)) == "hetq") return false;
   // The path may be compiled in, or the configuration served: only Slurm knows.
   const auto ping = run_command(slurm_query({"scontrol", "ping"}));
-  return !env_value("SLURM_CONF_SERVER").empty() || !ping ||
-         !has_text(ping->err, "Could not establish a configuration source");
+  return !env_value("SLURM_CONF_SERVER").empty() || !ping || !says_unconfigured(ping->err);
 }
 
 }  // namespace hetq

@@ -1,9 +1,27 @@
 // Calls to Slurm's own commands, whose text is stable from 22.05 to 26.05.
 #pragma once
 
-#include "sys/process.hpp"
+#include "engine/engine.hpp"
 
 namespace hetq {
+
+/// Runs them here, or on a host that is reached by ssh.
+class SlurmCommands {
+ public:
+  explicit SlurmCommands(std::optional<Remote> remote) : remote_(std::move(remote)) {}
+
+  [[nodiscard]] const Remote* remote() const { return remote_ ? &*remote_ : nullptr; }
+  [[nodiscard]] std::string user() const;
+
+  [[nodiscard]] Result<std::vector<CommandOutput>> run_all(
+      const std::vector<Command>& commands) const;
+  [[nodiscard]] Result<CommandOutput> run(Command command) const;
+  /// A command that changes something. If Slurm refuses, the answer is no, with that remedy.
+  [[nodiscard]] Status change(Strings argv, std::string remedy) const;
+
+ private:
+  std::optional<Remote> remote_;
+};
 
 /// A call with a time-out, and without the variables by which users change what it prints.
 Command slurm_query(Strings argv);
@@ -13,6 +31,9 @@ Status check_call(const Command& command, const CommandOutput& output);
 
 /// Whether a command's error text says that Slurm is out of reach, not that it refuses.
 bool says_unreachable(std::string_view error);
+
+/// Whether it says that the machine has Slurm's commands, but is in no cluster.
+bool says_unconfigured(std::string_view error);
 
 /// Slurm's error lines, without the command's name and "error:" before each.
 std::string slurm_complaint(std::string_view error);

@@ -4,17 +4,14 @@
 
 #include <set>
 
-#include "engine/slurm/commands.hpp"
-#include "engine/slurm/output_paths.hpp"
+#include "engine/slurm/changes.hpp"
+#include "engine/slurm/submission_notes.hpp"
 #include "slurmtext/cluster_text.hpp"
 #include "slurmtext/job_text.hpp"
 #include "sys/host.hpp"
 
 namespace hetq {
 namespace {
-
-/// sbatch itself retries for two minutes while the controller's queue is full.
-constexpr Duration kSubmitTimeout{180};
 
 Command squeue(const JobQuery& query, const Strings& filters) {
   Strings argv = {"squeue", "--all", "--noheader", "--Format=" + query.squeue_format()};
@@ -39,22 +36,6 @@ std::string id_numbers(const std::vector<JobId>& ids) {
   return join(numbers, ",");
 }
 
-/// Reads "Submitted batch job 12", with " on cluster c" after it, or --parsable's "12;c".
-std::optional<std::pair<JobId, std::string>> accepted_job(std::string_view out) {
-  constexpr std::string_view kLead = "Submitted batch job ";
-  for (std::string_view line : split(out.substr(0, out.rfind('\n') + 1), '\n')) {
-    if (line.starts_with(kLead)) line.remove_prefix(kLead.size());
-    const size_t end = std::min(line.find_first_of("; "), line.size());
-    const std::string_view rest = line.substr(end);
-    if (!to_integer(line.substr(0, end)) ||
-        (rest.starts_with(' ') && !rest.starts_with(" on cluster ")))
-      continue;
-    return std::pair(JobId(std::string(line.substr(0, end))),
-                     std::string(rest.substr(rest.empty() ? 0 : rest.find_last_of("; ") + 1)));
-  }
-  return std::nullopt;
-}
-
 Failure refusal(const Submission& submission, const CommandOutput& output) {
   if (output.timed_out || says_unreachable(output.err)) {
     return engine_failure(
@@ -72,15 +53,16 @@ Failure refusal(const Submission& submission, const CommandOutput& output) {
 
 class SlurmEngine final : public Engine {
  public:
-  explicit SlurmEngine(std::string site_path) : site_path_(std::move(site_path)) {}
+  SlurmEngine(std::string site_path, std::optional<Remote> remote)
+      : site_path_(std::move(site_path)), slurm_(std::move(remote)) {}
 
-  [[nodiscard]] bool speaks_slurm() const override { return true; }
+  [[nodiscard]] const Remote* remote() const override { return slurm_.remote(); }
 
   /// At most seven calls, whatever the cluster's size, and all but the last side by side.
   Result<Cluster> cluster(Detail detail) override {
     enum Call : size_t { kNodes, kPartitions, kConfig, kAssociations, kReservations, kWaiting };
     const JobQuery query{random_word()};
-    const std::string user = user_name();
+    const std::string user = slurm_.user();
     std::vector<Command> calls = {slurm_query({"scontrol", "-a", "-d", "-o", "show", "node"}),
                                   slurm_query({"scontrol", "-a", "-o", "show", "partition"}),
                                   slurm_query({"scontrol", "show", "config"})};
@@ -90,7 +72,7 @@ class SlurmEngine final : public Engine {
       calls.push_back(slurm_query({"scontrol", "-o", "show", "reservation"}));
     }
     if (detail == Detail::kQueue) calls.push_back(squeue(query, {"--states=PENDING"}));
-    std::vector<CommandOutput> outputs = HETQ_TRY(run_commands(calls));
+    std::vector<CommandOutput> outputs = HETQ_TRY(slurm_.run_all(calls));
     for (const Call call : {kNodes, kPartitions, kConfig})
       HETQ_TRY(check_call(calls[call], outputs[call]));
     outputs.resize(kWaiting + 1);
@@ -108,7 +90,7 @@ class SlurmEngine final : public Engine {
     // Looking groups up can be slow with LDAP.
     if (std::ranges::any_of(cluster.partitions,
                             [](auto& each) { return !each.groups.allowed.empty(); })) {
-      cluster.user->groups = group_names();
+      cluster.user->groups = remote() != nullptr ? remote()->groups : group_names();
     }
     read_associations(outputs[kAssociations].out, cluster.name, *cluster.user);
     if (outputs[kAssociations].status != 0 &&
@@ -124,7 +106,7 @@ class SlurmEngine final : public Engine {
       const Command tree =
           slurm_query({"sacctmgr", "-nP", "show", "association", "cluster=" + cluster.name,
                        "user=", "format=Account,ParentName"});
-      read_account_tree(HETQ_TRY(run_command(tree)).out, cluster);
+      read_account_tree(HETQ_TRY(slurm_.run(tree)).out, cluster);
     }
     if (cluster.nodes.empty())
       cluster.warnings.emplace_back("Slurm shows you no nodes; PrivateData may hide them");
@@ -140,54 +122,67 @@ class SlurmEngine final : public Engine {
     Strings live_filters = filters;
     live_filters.emplace_back("--states=all");
     const Command live = squeue(query, live_filters);
-    const CommandOutput output = HETQ_TRY(run_command(live));
+    const CommandOutput output = HETQ_TRY(slurm_.run(live));
     if (!has_text(output.err, "Invalid job id")) HETQ_TRY(check_call(live, output));
     std::vector<Job> jobs = query.read_squeue(output.out);
 
     const auto in_part_forgotten = [&](const JobId& id) {
       return std::ranges::none_of(jobs, [&](const Job& job) { return job.id == id; });
     };
-    if (filter.history || std::ranges::any_of(filter.ids, in_part_forgotten)) {
-      if (filter.ids.empty()) filters.emplace_back("--starttime=now-7days");
-      add_past_jobs(query.read_sacct(HETQ_TRY(run_command(sacct(query, filters))).out), jobs);
+    std::vector<JobId> wanted = filter.ids;
+    // The queue forgets an array's finished tasks, as it does any job.
+    for (const Job& job : filter.ids.empty() && !filter.since ? jobs : std::vector<Job>()) {
+      if (has_text(job.id.text(), "_")) wanted.emplace_back(std::to_string(job.id.number()));
+    }
+    if (filter.since || std::ranges::any_of(wanted, in_part_forgotten)) {
+      if (filter.ids.empty()) {
+        filters.push_back(wanted.empty()
+                              ? fmt::format("--starttime=now-{}", (now() - *filter.since).count())
+                              : "--jobs=" + id_numbers(wanted));
+      }
+      if (filter.user.empty() && filter.since) filters.emplace_back("--allusers");
+      if (filter.earlier_runs) filters.emplace_back("--duplicates");
+      add_past_jobs(query.read_sacct(HETQ_TRY(slurm_.run(sacct(query, filters))).out),
+                    filter.earlier_runs, jobs);
     }
     recall_output_paths(jobs);
-    const std::string me = user_name();
+    const std::string me = slurm_.user();
+    std::set<int64_t> unfinished;
+    for (const Job& job : jobs) {
+      if (!job.finished()) unfinished.insert(job.id.number());
+    }
     std::erase_if(jobs, [&](const Job& job) {
-      return !selects(filter, job) ||
-             (job.finished() && job.user != me && filter.ids.empty() && !filter.history);
+      return !selects(filter, job) || (job.finished() && job.user != me && filter.ids.empty() &&
+                                       !filter.since && !unfinished.contains(job.id.number()));
     });
     return jobs;
   }
 
-  Status check(const Submission& submission, const Placement& placement,
+  Status check(const Submission& submission, const Request& request,
                const Progress& /*progress*/) override {
-    Command command = submit_command(submission, placement);
+    Command command = submit_command(submission, request);
     command.argv.insert(command.argv.begin() + 1, "--test-only");
-    const CommandOutput output = HETQ_TRY(run_command(std::move(command)));
+    const CommandOutput output = HETQ_TRY(slurm_.run(std::move(command)));
     if (output.status != 0) return refusal(submission, output);
     return {};
   }
 
-  Result<int> submit(const Submission& submission, const Placement& placement,
+  Result<int> submit(const Submission& submission, const Request& request,
                      const Progress& progress) override {
-    Command command = submit_command(submission, placement);
-    if (submission.command == SlurmCommand::kSrun) {
-      exec_program(command.argv, command.environment);
-      return os_failure("run srun");
-    }
+    Command command = submit_command(submission, request);
+    if (submission.command == SlurmCommand::kSrun)
+      return become_command(remote(), command.argv, submission);
     if (submission.has("wait")) command.timeout = kForever;
     bool accepted = false;
     command.on_output = [&](std::string_view out) {
       const auto job = accepted ? std::nullopt : accepted_job(out);
       if (!job) return;
       accepted = true;
-      const Settings& settings = submission.settings();
-      remember_output_paths(job->first, real_path(submission.directory()),
-                            value_of(settings, "output"), value_of(settings, "error"));
+      remember_submission(job->first, submission,
+                          slurm_command(with_piped_script(submission), request));
       progress.accepted(job->first, job->second);
     };
-    const CommandOutput output = HETQ_TRY(run_command(std::move(command)));
+    const CommandOutput output = HETQ_TRY(slurm_.run(std::move(command)));
     const bool silent_wait =
         submission.has("wait") && submission.has("quiet") && output.err.empty();
     if (output.status != 0 && !accepted && !silent_wait) return refusal(submission, output);
@@ -202,37 +197,64 @@ class SlurmEngine final : public Engine {
     Strings argv = {"scancel"};
     if (signal) argv.insert(argv.end(), {"--full", fmt::format("--signal={}", *signal)});
     for (const JobId& id : ids) argv.push_back(id.text());
-    const Command command = slurm_query(std::move(argv));
-    const CommandOutput output = HETQ_TRY(run_command(command));
-    if (output.timed_out || says_unreachable(output.err)) return check_call(command, output);
-    if (output.status == 0 && !has_text(output.err, "error")) return {};
-    return answer_no("Slurm refused: " + slurm_complaint(output.err),
-                     "Only a job's owner or an operator can cancel it.");
+    return slurm_.change(std::move(argv), "Only a job's owner or an operator can cancel it.");
+  }
+
+  Status update(const JobId& id, const Strings& flags, const Progress& /*progress*/) override {
+    return update_job(slurm_, id, flags, now());
+  }
+
+  Status hold(const std::vector<JobId>& ids, bool held) override {
+    Strings argv = {"scontrol", held ? "hold" : "release"};
+    for (const JobId& id : ids) argv.push_back(id.text());
+    return slurm_.change(std::move(argv), "`hetq jobs` shows each job's owner and state.");
+  }
+
+  Result<std::vector<JobId>> retry(const std::vector<Job>& jobs) override {
+    return retry_jobs(slurm_, jobs);
+  }
+  Status set_service(const ServiceChange& change) override {
+    return change_service(slurm_, change);
+  }
+
+  Status reserve(const Reservation& reservation, const Progress& /*progress*/) override {
+    return create_reservation(slurm_, reservation, now());
+  }
+
+  Status unreserve(const std::string& name) override {
+    return slurm_.change({"scontrol", "delete", "ReservationName=" + name},
+                         "`hetq reserve` lists them.");
   }
 
  private:
-  static Command submit_command(const Submission& submission, const Placement& placement) {
-    return {slurm_command(submission, placement.request), current_environment(),
+  [[nodiscard]] Command submit_command(Submission submission, const Request& request) const {
+    if (remote() != nullptr) submission = with_piped_script(std::move(submission));
+    return {slurm_command(submission, request), current_environment(),
             submission.pipes_script() ? submission.script->text : "", kSubmitTimeout};
   }
 
   /// Accounting lags, so it is trusted only for jobs that have ended and left the queue.
-  static void add_past_jobs(std::vector<Job> past, std::vector<Job>& jobs) {
-    std::set<std::string> live;
-    for (const Job& job : jobs) live.insert(job.raw_id);
-    std::erase_if(past,
-                  [&](const Job& job) { return !job.finished() || live.contains(job.raw_id); });
+  static void add_past_jobs(std::vector<Job> past, bool earlier_runs, std::vector<Job>& jobs) {
+    std::map<std::string, std::optional<Time>> live;
+    for (const Job& job : jobs) live[job.raw_id] = job.started;
+    std::erase_if(past, [&](const Job& job) {
+      const auto known = live.find(job.raw_id);
+      const bool earlier_run =
+          earlier_runs && known != live.end() && job.ended && job.started != known->second;
+      return !job.finished() || (known != live.end() && !earlier_run);
+    });
 
     std::ranges::move(past, std::back_inserter(jobs));
   }
 
   std::string site_path_;
+  SlurmCommands slurm_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> open_slurm(std::string site_path) {
-  return std::make_unique<SlurmEngine>(std::move(site_path));
+std::unique_ptr<Engine> open_slurm(std::string site_path, std::optional<Remote> remote) {
+  return std::make_unique<SlurmEngine>(std::move(site_path), std::move(remote));
 }
 
 }  // namespace hetq

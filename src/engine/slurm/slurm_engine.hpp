@@ -8,6 +8,6 @@
 namespace hetq {
 
 /// `site_path` names a site file that adds facts, or is empty.
-std::unique_ptr<Engine> open_slurm(std::string site_path);
+std::unique_ptr<Engine> open_slurm(std::string site_path, std::optional<Remote> remote = {});
 
 }  // namespace hetq

@@ -1,0 +1,4 @@
+# Installs the systemd unit at `unit`, with the prefix that the install is really given.
+file(READ "${unit}" text)
+string(REPLACE "/usr/local/bin" "${CMAKE_INSTALL_PREFIX}/bin" text "${text}")
+file(WRITE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/systemd/system/hetq.service" "${text}")

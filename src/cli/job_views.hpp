@@ -1,0 +1,14 @@
+// Tables of jobs, use and reservations.
+#pragma once
+
+#include "app/usage.hpp"
+#include "cli/table.hpp"
+
+namespace hetq {
+
+/// `jobs` are in order of id. Unless `each_task`, an array is one line with its progress.
+std::string jobs_view(const std::vector<Job>& jobs, bool each_task, Time now, Screen screen);
+std::string usage_view(const UsageReport& report, Screen screen);
+std::string reservations_view(const std::vector<Reservation>& reservations, Screen screen);
+
+}  // namespace hetq

@@ -1,0 +1,16 @@
+// The calls that read and change jobs, with who may do what.
+#pragma once
+
+#include "engine/local/daemon/queue.hpp"
+
+namespace hetq {
+
+Result<Reply> list_jobs(Queue& queue, const Selection& selection);
+/// One job with its spec, and why it waits if it does.
+Result<Reply> show_job(Queue& queue, JobRecord job);
+Result<Reply> read_launch(Queue& queue, const Principal& caller, const JobId& id);
+
+/// An id is refused if the change applies to none of its jobs.
+Result<Reply> change_jobs(Queue& queue, const Principal& caller, const Change& change);
+
+}  // namespace hetq
