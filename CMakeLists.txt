@@ -23,7 +23,6 @@ if(HETQ_WERROR)
   add_compile_options(-Werror)
 endif()
 
-# Libraries are linked statically: loading them would take longer than submitting a job does.
 find_package(fmt REQUIRED)
 find_package(tl-expected REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
@@ -32,6 +31,10 @@ find_library(SQLite3_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
 find_package(SQLiteCpp REQUIRED)
 find_package(Threads REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -static HETQ_CAN_LINK_STATICALLY)
+option(HETQ_STATIC "Link hetq statically, which starts a third sooner" ${HETQ_CAN_LINK_STATICALLY})
 
 add_subdirectory(src)
 

@@ -13,14 +13,18 @@ POSSIBLE = "--gpus=2 -C 'vram>=40G&fp64' -t 4:00:00"
 IMPOSSIBLE = "--gpus=4 -N1 -C 'vram>=80G&fp64' --mem=900G -t 5-0"
 
 
-def measure(label: str, command: str, env: dict[str, str], status: int = 0, runs: int = 40) -> None:
+def median_ms(command: str, env: dict[str, str], status: int = 0, runs: int = 40) -> float:
     with tempfile.NamedTemporaryFile() as report:
         argv = ["hyperfine", "-N", "-i", "-w3", f"-r{runs}", "--export-json", report.name, command]
         subprocess.run(argv, env=env, cwd=ROOT, check=True, capture_output=True)
         (result,) = json.load(report)["results"]
     if set(result["exit_codes"]) != {status}:
         raise SystemExit(f"{command} exited with {set(result['exit_codes'])}")
-    print(f"| {label} | {result['median'] * 1000:.1f} |", flush=True)
+    return float(result["median"]) * 1000
+
+
+def measure(label: str, command: str, env: dict[str, str], status: int = 0, runs: int = 40) -> None:
+    print(f"| {label} | {median_ms(command, env, status, runs):.1f} |", flush=True)
 
 
 def write_snapshot(folder: Path, nodes: int) -> None:
@@ -54,15 +58,6 @@ def on_files(work: Path, env: dict[str, str]) -> None:
         measure("`nodes --json`", f"hetq nodes --json {on}", env, runs=5)
 
 
-def on_this_machine(env: dict[str, str]) -> None:
-    try:
-        measure("`submit`, local", "hetq submit --on local -o /dev/null --wrap=true", env)
-        measure("`run true`, local", "hetq run --on local true", env)
-        measure("`jobs`, local", "hetq jobs --on local", env)
-    finally:
-        subprocess.run(["hetq", "daemon", "--stop"], env=env, check=True)
-
-
 def on_slurm(env: dict[str, str]) -> None:
     with Lab(*from_site_file(ROOT / "examples/vacc.toml")) as lab:
         env = env | {"SLURM_CONF": str(lab.conf)}
@@ -70,21 +65,17 @@ def on_slurm(env: dict[str, str]) -> None:
         measure("`fit`, live Slurm with 34 nodes", f"hetq fit {POSSIBLE}", env)
         measure("`submit` with needs, likewise", f"hetq submit {POSSIBLE} {job}", env)
         measure("Slurm's own `sbatch`", f"sbatch --gpus=2 -C GPU_FP:FP64 {job}", env)
-        lab.clear()
-        measure("Slurm's own `srun true`", "srun true", env)
 
 
 def main() -> None:
     print("| Command | Median, ms |\n|---|---|")
-    # Not in /tmp, which may be in memory: the local engine's times include syncing to disk.
-    with tempfile.TemporaryDirectory(dir=ROOT / "build") as work:
+    with tempfile.TemporaryDirectory() as work:
         env = {
             "PATH": f"{ROOT}/build/release:{SYSTEM_PATH}",
             "HOME": os.environ["HOME"],
             "HETQ_HOME": work,
         }
         on_files(Path(work), env)
-        on_this_machine(env)
         on_slurm(env)
 
 

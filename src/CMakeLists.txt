@@ -37,12 +37,25 @@ add_custom_command(
   VERBATIM)
 target_sources(hetq_site PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded_data.cpp")
 
-add_executable(hetq cli/main.cpp)
-target_link_libraries(hetq PRIVATE hetq_cli)
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  target_link_options(hetq PRIVATE -static-libstdc++ -static-libgcc -Wl,--gc-sections)
+# Much of a short command's time goes on faulting its code in, so these two are kept small.
+target_compile_options(hetq_engine PRIVATE $<$<CONFIG:Release>:-Os>)
+target_compile_options(hetq_cli PRIVATE $<$<CONFIG:Release>:-Os>)
+
+add_library(hetq_main OBJECT cli/main.cpp)
+target_link_libraries(hetq_main PUBLIC hetq_cli)
+add_executable(hetq)
+target_link_libraries(hetq PRIVATE hetq_main)
+if(HETQ_STATIC)
+  # SQLite refers to dlopen for extensions, which hetq never loads.
+  target_link_options(hetq PRIVATE -static "LINKER:--wrap=dlopen,--defsym=__wrap_dlopen=abort")
 endif()
 install(TARGETS hetq)
+
+# The same program for the systemd unit. What runs as root gets the system's libraries, with their
+# updates, and a random address.
+add_executable(hetq-system)
+target_link_libraries(hetq-system PRIVATE hetq_main)
+install(TARGETS hetq-system DESTINATION libexec/hetq)
 
 # Slurm's commands are links to hetq, in a folder that is on nobody's PATH unless they put it there.
 set(slurm_folder libexec/hetq/slurm)

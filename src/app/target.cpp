@@ -8,6 +8,7 @@
 #include "engine/slurm/slurm_engine.hpp"
 #include "engine/ssh_engine.hpp"
 #include "sys/host.hpp"
+#include "sys/users.hpp"
 
 namespace hetq {
 namespace {

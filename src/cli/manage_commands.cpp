@@ -7,6 +7,7 @@
 #include "slurmtext/control_text.hpp"
 #include "slurmtext/update_keys.hpp"
 #include "sys/host.hpp"
+#include "sys/users.hpp"
 
 namespace hetq {
 namespace {

@@ -14,7 +14,8 @@ struct Room {
   Slot slot;
   Occupancy held;
   std::vector<int> free_gpus;  ///< Those that the job could take.
-  std::pair<int, int> slack;   ///< The node's unheld GPUs and CPUs.
+  /// The node's unheld GPUs, whether it has GPUs at all, and its unheld CPUs. Less fits better.
+  std::tuple<int, bool, int> slack;
 };
 
 std::optional<Room> room_at(Place place, const Demand& demand, const Partition& partition,
@@ -24,12 +25,12 @@ std::optional<Room> room_at(Place place, const Demand& demand, const Partition& 
   const Hardware& hardware = timeline.hardware(place.node);
   Room room{.held = std::move(*held)};
   Usage used{room.held.cpus, room.held.memory, std::vector<int>(hardware.gpus.size())};
-  room.slack = {0, hardware.cpus - used.cpus};
+  room.slack = {0, !hardware.gpus.empty(), hardware.cpus - used.cpus};
   for (int gpu = 0; gpu < std::ssize(room.held.vram); ++gpu) {
     const size_t set = hardware.set_of(gpu);
     const Bytes taken = room.held.vram[static_cast<size_t>(gpu)];
     const auto& part = demand.request.gpu_share;
-    if (taken == Bytes()) ++room.slack.first;
+    if (taken == Bytes()) ++std::get<0>(room.slack);
     if (part ? taken + *part > shareable(*hardware.gpus[set].model) : taken > Bytes()) {
       ++used.gpus[set];
     } else if (place.set == Place::kAnySet || static_cast<size_t>(place.set) == set) {

@@ -116,6 +116,7 @@ Strings list_folder(const std::string& path) {
 
 std::string real_path(const std::string& path) {
   std::error_code error;
+  if (path == ".") return fs::current_path(error);
   const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
   return error ? path : resolved.string();
 }

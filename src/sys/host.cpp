@@ -1,7 +1,5 @@
 #include "sys/host.hpp"
 
-#include <grp.h>
-#include <pwd.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -10,6 +8,7 @@
 #include <ctime>
 
 #include "sys/file.hpp"
+#include "sys/users.hpp"
 
 namespace hetq {
 namespace {
@@ -21,11 +20,10 @@ utsname system_names() {
 }
 
 std::string own_folder(const char* xdg_variable, std::string_view below_home) {
-  if (const std::string home = env_value("HETQ_HOME"); !home.empty()) return real_path(home);
+  if (const std::string home = env_value("HETQ_HOME"); !home.empty())
+    return home.starts_with('/') ? home : real_path(home);
   if (const std::string base = env_value(xdg_variable); !base.empty()) return base + "/hetq";
-  std::string home = env_value("HOME");
-  if (const passwd* entry = home.empty() ? getpwuid(getuid()) : nullptr) home = entry->pw_dir;
-  return home.append(below_home).append("/hetq");
+  return home_folder().append(below_home).append("/hetq");
 }
 
 }  // namespace
@@ -45,43 +43,6 @@ void set_variable(Strings& environment, std::string_view name, std::string_view 
   std::erase_if(environment,
                 [&](const std::string& entry) { return cut(entry, '=').first == name; });
   environment.push_back(std::string(name).append("=").append(value));
-}
-
-std::string user_name() { return user_name(getuid()); }
-
-std::string user_name(uid_t uid) {
-  const passwd* entry = getpwuid(uid);
-  return entry != nullptr ? entry->pw_name : std::to_string(uid);
-}
-
-std::string group_name(gid_t gid) {
-  const group* entry = getgrgid(gid);
-  return entry != nullptr ? entry->gr_name : std::to_string(gid);
-}
-
-std::optional<uid_t> user_id(const std::string& name) {
-  if (const passwd* entry = getpwnam(name.c_str())) return entry->pw_uid;
-  const auto number = to_integer(name);
-  return number >= 0 ? std::optional(static_cast<uid_t>(*number)) : std::nullopt;
-}
-
-std::vector<gid_t> groups_of(const std::string& user, gid_t primary) {
-  int count = 64;
-  std::vector<gid_t> ids;
-  do {
-    ids.resize(static_cast<size_t>(count));
-  } while (getgrouplist(user.c_str(), primary, ids.data(), &count) < 0 && count > std::ssize(ids));
-  ids.resize(static_cast<size_t>(count));
-  return ids;
-}
-
-Strings group_names() {
-  std::vector<gid_t> ids(static_cast<size_t>(std::max(0, getgroups(0, nullptr))));
-  ids.resize(static_cast<size_t>(std::max(0, getgroups(static_cast<int>(ids.size()), ids.data()))));
-  ids.push_back(getgid());
-  Strings names;
-  for (const gid_t id : ids) names.push_back(group_name(id));
-  return names;
 }
 
 std::string host_name() { return std::string(cut(system_names().nodename, '.').first); }

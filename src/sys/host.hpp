@@ -1,7 +1,5 @@
-// This process's surroundings: its user, host, environment, clock and terminal.
+// This process's surroundings: its host, environment, clock and terminal.
 #pragma once
-
-#include <sys/types.h>
 
 #include <optional>
 #include <string>
@@ -17,15 +15,6 @@ std::string env_value(const char* name);
 Strings current_environment();
 void set_variable(Strings& environment, std::string_view name, std::string_view value);
 
-/// A user or group that has no name is given by its number.
-std::string user_name();
-std::string user_name(uid_t uid);
-std::string group_name(gid_t gid);
-std::optional<uid_t> user_id(const std::string& name);
-/// This process's.
-Strings group_names();
-/// As the group database has them, with `primary`.
-std::vector<gid_t> groups_of(const std::string& user, gid_t primary);
 /// Without the domain.
 std::string host_name();
 std::string host_arch();

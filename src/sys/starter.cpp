@@ -54,10 +54,7 @@ void confine(const Plan& plan) {
     const Fd members = open_file(file, O_WRONLY);
     if (!members || !write_all(members.get(), "0")) give_up(plan, "join", file);
   }
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
-  for (const int cpu : program.cpus) CPU_SET(static_cast<size_t>(cpu), &cpus);
-  if (!program.cpus.empty()) sched_setaffinity(0, sizeof cpus, &cpus);
+  bind_to_cpus(program.cpus);
   if (const auto& user = program.user) {
     if (setgroups(user->groups.size(), user->groups.data()) != 0 || setgid(user->gid) != 0 ||
         setuid(user->uid) != 0) {
@@ -116,6 +113,13 @@ std::vector<int64_t> soft_limits() {
     limits.push_back(static_cast<int64_t>(limit.rlim_cur));
   }
   return limits;
+}
+
+void bind_to_cpus(const std::vector<int>& ids) {
+  cpu_set_t cpus;
+  CPU_ZERO(&cpus);
+  for (const int cpu : ids) CPU_SET(static_cast<size_t>(cpu), &cpus);
+  if (!ids.empty()) sched_setaffinity(0, sizeof cpus, &cpus);
 }
 
 Fd take_over_signals(int except) {

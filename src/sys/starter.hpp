@@ -42,6 +42,9 @@ struct Program {
 /// This process's resource limits, for a job to take on as far as it may.
 std::vector<int64_t> soft_limits();
 
+/// Does nothing for an empty list, or for CPUs that this process may not use.
+void bind_to_cpus(const std::vector<int>& ids);
+
 /// Blocks every signal but `except`, and returns a descriptor from which to read them.
 Fd take_over_signals(int except = 0);
 

@@ -2,10 +2,12 @@
 
 import json
 import os
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
+from local_lab import SITE, drained
 from slurm_lab import SYSTEM_PATH, Lab, from_site_file
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -23,24 +25,32 @@ class Hetq:
             "HOME": str(folder),
             "HETQ_HOME": str(folder / "hetq-home"),
         }
+        self.state = folder / "hetq-home" / socket.gethostname().partition(".")[0]
+        self.build = BUILD
+        self.identity = {}
 
-    def __call__(self, *argv, status=0, env=None, **options):
+    def __call__(self, *argv, status=0, env=None, program="hetq", **options):
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
         done = subprocess.run(
-            ["hetq", *map(str, argv)],
+            [program, *map(str, argv)],
             env=self.env | (env or {}),
             cwd=self.folder,
             capture_output=True,
             text=True,
             errors="replace",
             timeout=120,
-            **options,
+            **self.identity | options,
         )
         assert status in (None, done.returncode), f"{argv}\n{done.stdout}{done.stderr}"
         return done
 
+    def slurm(self, command, *argv, **options):
+        """One of Slurm's commands, as hetq provides it."""
+        return self(*argv, program=self.build / "slurm" / command, **options)
+
     def spawn(self, *argv, **options):
+        options |= self.identity
         options.setdefault("stdin", subprocess.DEVNULL)
         return subprocess.Popen(
             ["hetq", *map(str, argv)], env=self.env, cwd=self.folder, text=True, **options
@@ -69,6 +79,16 @@ def hetq(tmp_path):
     yield runner
     if (tmp_path / "hetq-home").exists():
         runner("daemon", "--stop")
+
+
+@pytest.fixture
+def local(hetq):
+    """hetq, on a one-machine engine with stand-in GPUs."""
+    hetq.write("hetq-home/site.toml", SITE)
+    hetq.env["HETQ_ON"] = "local"
+    yield hetq
+    hetq.slurm("scancel", "--me")
+    drained(hetq)
 
 
 @pytest.fixture

@@ -92,7 +92,8 @@ PORTS = free_ports()
 
 
 class Lab:
-    def __init__(self, nodes, partitions, accounting=False, **settings):
+    def __init__(self, nodes, partitions, accounting=False, name="lab", **settings):
+        self.name = name
         self.nodes = {node.name: node for node in nodes}
         self.folder = Path(tempfile.mkdtemp(prefix="hetq-lab-"))
         self.folder.chmod(0o755)
@@ -245,7 +246,7 @@ class Lab:
         self._write_private("slurmdbd.conf", "".join(f"{k}={v}\n" for k, v in settings.items()))
         self._spawn("slurmdbd", "-D")
         wait_for(lambda: self._listening("dbd"), "slurmdbd")
-        self.run("sacctmgr", "-i", "add", "cluster", "lab")
+        self.run("sacctmgr", "-i", "add", "cluster", self.name)
 
     def _write_private(self, name, text):
         (self.folder / name).touch(0o600)
@@ -254,7 +255,7 @@ class Lab:
     def _write_conf(self):
         settings = {
             "AuthInfo": f"socket={self.folder}/munge.socket",
-            "ClusterName": "lab",
+            "ClusterName": self.name,
             "CommunicationParameters": "NoInAddrAny,NoCtldInAddrAny",
             "DefMemPerCPU": 1000,
             "EnforcePartLimits": "ALL",

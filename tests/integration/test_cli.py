@@ -12,7 +12,8 @@ import pytest
 from conftest import EXAMPLES, ROOT
 
 VACC = f"--on={EXAMPLES}/vacc.toml"
-COMMANDS = "gpus nodes fit submit run shell jobs logs cancel daemon".split()
+COMMANDS = """gpus nodes fit submit run shell jobs logs cancel update retry usage drain resume
+    reserve rehearse slurm-path daemon""".split()
 
 
 def on_terminal(hetq, columns, *argv):

@@ -147,16 +147,33 @@ def test_nvidia_captures(hetq, corpus, capture, models):
 
 
 @pytest.mark.parametrize(
-    "capture, model, count",
+    "capture, model, count, linked",
     [
-        ("topo-mi210-xgmi-pcie", "MI210", 8),
-        ("topo-mi300-cpx", "MI300X partition", 63),
-        ("topology-parsing-mi308", "MI308X partition", 32),
+        ("topo-mi210-xgmi-pcie", "MI210", 8, 8),
+        ("topo-mi300-cpx", "MI300X partition", 63, 63),
+        ("topology-parsing-mi308", "MI308X partition", 32, 32),
     ],
 )
-def test_amd_captures(tmp_path, corpus, capture, model, count):
+def test_amd_captures(tmp_path, corpus, capture, model, count, linked):
     with tarfile.open(corpus / f"corpus/hardware/kfd/{capture}.tar.gz") as archive:
         archive.extractall(tmp_path)
     topology = next(tmp_path.rglob("nodes")).parent
     listed = subprocess.check_output([BUILD / "hetq_probe", "kfd", topology], text=True)
-    assert listed.splitlines() == [f"{index}\t{model}" for index in range(count)]
+    rows = [line.split("\t") for line in listed.splitlines()]
+    assert [row[:2] for row in rows] == [[str(index), model] for index in range(count)]
+    assert sum(row[2] != "0" for row in rows) == linked
+
+
+@pytest.mark.parametrize(
+    "capture, last_gpu",
+    [
+        ("litgpt-1", "2\t8-15"),
+        ("litgpt-3", "0,1,2,3,4,5,6\t64-127,192-254"),
+        ("mleng-1", "0\t0-23"),
+        ("mleng-3", "0,1,2,3,4,5,6\t24-47"),
+    ],
+)
+def test_nvidia_topologies(corpus, capture, last_gpu):
+    matrix = corpus / f"corpus/hardware/nvidia-topo/{capture}.txt"
+    listed = subprocess.check_output([BUILD / "hetq_probe", "topo", matrix], text=True)
+    assert listed.splitlines()[-1] == last_gpu

@@ -3,73 +3,13 @@
 import os
 import pty
 import signal
-import socket
 import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
+from local_lab import alive, kill_daemon, pid_in, reaches, states, until
 from slurm_lab import wait_for
-
-SITE = """version = 1
-[[node]]
-names = "localhost"
-cpus = 4
-memory = "8G"
-gpus = [
-  { model = "H100 SXM", count = 2, stand_in = true },
-  { model = "L40S", count = 1, stand_in = true },
-  { model = "MI210", count = 1, stand_in = true },
-]
-"""
-
-
-@pytest.fixture
-def local(hetq):
-    hetq.write("hetq-home/site.toml", SITE)
-    hetq.env["HETQ_ON"] = "local"
-    hetq.state = hetq.folder / "hetq-home" / socket.gethostname().partition(".")[0]
-    yield hetq
-    ids = [job["id"] for job in hetq.json("jobs")["jobs"]]
-    if ids:
-        hetq("cancel", *ids)
-
-
-def until(name):
-    """A job that runs until the file exists."""
-    return f"--wrap=until [ -e {name} ]; do sleep 0.02; done"
-
-
-def reaches(hetq, job, state):
-    return wait_for(lambda: (now := hetq.job(job))["state"] == state and now, f"{job} {state}")
-
-
-def states(hetq):
-    return [job["state"] for job in hetq.json("jobs")["jobs"]]
-
-
-def alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
-
-
-def pid_in(path):
-    return int(wait_for(lambda: path.exists() and path.read_text().strip(), path.name))
-
-
-def kill_daemon(hetq):
-    with socket.socket(socket.AF_UNIX) as peer:
-        folder = os.open(hetq.state, os.O_PATH)
-        peer.connect(f"/proc/self/fd/{folder}/socket")
-        os.close(folder)
-        pid = int.from_bytes(
-            peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)[:4], "little"
-        )
-    os.kill(pid, signal.SIGKILL)
-    wait_for(lambda: not alive(pid), "the daemon to die")
 
 
 def test_it_discovers_this_machine(hetq):
@@ -103,11 +43,10 @@ def test_a_job_sees_only_its_own_gpus(local):
         lines = local("run", *args, "env", env=inherited).stdout.splitlines()
         return {line for line in lines if "VISIBLE" in line}
 
-    no_amd = "ROCR_VISIBLE_DEVICES=-1"
-    assert visible("-G2", "-Cfp64&cuda") == {"CUDA_VISIBLE_DEVICES=stand-in-0,stand-in-1", no_amd}
-    assert visible("-Crt") == {"CUDA_VISIBLE_DEVICES=stand-in-2", no_amd}
+    assert visible("-G2", "-Cfp64&cuda") == {"CUDA_VISIBLE_DEVICES=stand-in-0,stand-in-1"}
+    assert visible("-Crt") == {"CUDA_VISIBLE_DEVICES=stand-in-2"}
     assert visible("--gres=gpu:mi210:1") == {"ROCR_VISIBLE_DEVICES=stand-in-3"}
-    assert visible() == {"CUDA_VISIBLE_DEVICES=", no_amd}
+    assert visible() == {"CUDA_VISIBLE_DEVICES=", "ROCR_VISIBLE_DEVICES=-1"}
     assert "vendor=amd" in local("run", "-Cfp64", "true", status=2).stderr
     assert all("stand-in" in gpu["model"] for gpu in local.json("gpus")["gpus"])
 
@@ -178,69 +117,10 @@ def test_a_signal_reaches_the_job(local):
     assert reaches(local, job, "FAILED")["exit_code"] == 9
 
 
-def test_a_job_that_ignores_its_time_limit_is_killed(local):
-    # Slurm rounds limits up to a minute, and so does hetq. This shortens one behind its back.
-    local.submit("--exclusive", until("go"))
-    job = local.submit("-t1", "--wrap=trap '' TERM; sleep 600")
-    local("daemon", "--stop")
-    database = sqlite3.connect(local.state / "jobs.db", isolation_level=None)
-    changed = database.execute("UPDATE jobs SET time_limit_s = 1 WHERE time_limit_s = 60").rowcount
-    database.close()
-    assert changed == 1
-    local.write("go", "")
-    assert reaches(local, job, "TIMEOUT")["exit_code"] == 128 + signal.SIGKILL
-    assert "has reached its time limit" in local("logs", job).stdout
-
-
-def test_jobs_outlive_a_killed_daemon(local):
-    ending = local.submit("-c2", f"{until('go')}; echo $$ > ended; exit 6")
-    running = local.submit("-c2", until("stay"))
-    waiting = local.submit("-c2", "--wrap=echo once >> log")
-    reaches(local, running, "RUNNING")
-    kill_daemon(local)
-    local.write("go", "")
-    pid_in(local.folder / "ended")
-    assert reaches(local, ending, "FAILED")["exit_code"] == 6
-    reaches(local, waiting, "COMPLETED")
-    assert (local.folder / "log").read_text() == "once\n"
-    assert local.job(running)["state"] == "RUNNING"
-    local("cancel", running)
-    reaches(local, running, "CANCELLED")
-
-
-def test_every_acknowledged_job_runs_once_while_the_daemon_is_killed(local):
-    local("nodes")
-    with ThreadPoolExecutor(3) as pool:
-        futures = [pool.submit(local.submit, "--wrap=echo $HETQ_JOB_ID >> log") for _ in range(60)]
-        for future in futures[::6]:
-            future.result()
-            local("nodes")
-            kill_daemon(local)
-    ids = sorted(future.result() for future in futures)
-    wait_for(lambda: set(states(local)) == {"COMPLETED"}, "the queue to drain")
-    assert sorted((local.folder / "log").read_text().split()) == ids and len(set(ids)) == 60
-
-
-def test_a_killed_supervisor_takes_its_job_with_it(local):
-    job = local.submit("--wrap=sleep 600 & echo $! > child; echo $PPID > supervisor; wait")
-    os.kill(pid_in(local.folder / "supervisor"), signal.SIGKILL)
-    reaches(local, job, "NODE_FAIL")
-    wait_for(lambda: not alive(pid_in(local.folder / "child")), "the orphan to end")
-
-
 def test_run_passes_input_output_and_status(local):
     assert local("run", "sh", "-c", "cat; exit 3", input="text", status=3).stdout == "text"
     assert "cannot run nosuch" in local("run", "nosuch", status=127).stderr
     local("run", "sh", "-c", "kill -9 $$", status=137)
-
-
-def test_run_waits_its_turn_even_across_a_daemon_restart(local):
-    local.submit("--exclusive", until("go"))
-    client = local.spawn("run", "echo", "ran", stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    assert "waits for resources" in client.stderr.readline()
-    kill_daemon(local)
-    local.write("go", "")
-    assert client.communicate(timeout=60)[0] == "ran\n"
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
@@ -271,8 +151,15 @@ def test_shell_has_the_terminal(local):
 @pytest.mark.parametrize(
     "flags, status, message",
     [
-        (["--array=1-3"], 2, "cannot honour --array"),
-        (["--dependency=afterok:1"], 2, "cannot honour --dependency"),
+        (["--licenses=x"], 2, "cannot honour --licenses"),
+        (["--array=3-1"], 2, "--array: '3-1' is not a list of array tasks"),
+        (["--array=1-999999"], 2, "at most 200000 tasks"),
+        (["--dependency=afterok:1"], 2, "--dependency: there is no job 1"),
+        (["--begin=soon"], 2, "--begin: 'soon' is not a time"),
+        (["--signal=X@5"], 2, "--signal: 'X' is not a signal"),
+        (["--reservation=x"], 2, "there is no reservation 'x'"),
+        (["--share-gpu=90G"], 1, "no GPU here has more than 75.6 GiB to share"),
+        (["--share-gpu=1G", "-G2"], 2, "a part of one GPU"),
         (["--image=x"], 2, "--image is not an option"),
         (["-o", "missing/out"], 2, "could not write out in"),
         (["-D", "missing"], 2, "there is no folder"),
@@ -309,9 +196,9 @@ def test_logs_last_lines(local):
 
 
 def test_the_daemon_in_the_foreground(local):
-    daemon = local.spawn("daemon", stderr=subprocess.PIPE)
+    daemon = local.spawn("daemon", "--personal", stderr=subprocess.PIPE)
     assert "serving 4 CPUs and 4 GPUs" in daemon.stderr.readline()
-    assert "running already" in local("daemon", status=1).stderr
+    assert "running already" in local("daemon", "--personal", status=1).stderr
     local("run", "true")
     daemon.terminate()
     daemon.communicate()
@@ -328,3 +215,44 @@ def test_a_bad_site_file_or_a_newer_database_is_named(hetq):
     database.execute("PRAGMA user_version = 99")
     database.close()
     assert "newer than this hetq" in hetq("jobs", "--on=local", status=3).stderr
+
+
+def test_a_job_is_told_its_hardware(local):
+    names = ["HETQ_GPU", "HETQ_TARGET", "HETQ_ARCH"]
+    told = local("run", "-Cvendor=amd", "printenv", *names).stdout.splitlines()
+    assert told == ["MI210 (stand-in)", "gfx90a", os.uname().machine]
+
+
+def test_jobs_are_bound_to_cpus_of_their_own(hetq):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("this takes two CPUs")
+    script = "grep Cpus_allowed_list /proc/self/status; touch $SLURM_ARRAY_TASK_ID; "
+    script += "until [ -e 1 -a -e 2 ]; do sleep 0.02; done"
+    hetq("submit", "--on=local", "-W", "-a1-2", f"--wrap={script}")
+    bound = {hetq("logs", "--on=local", f"1_{task}").stdout.split()[1] for task in (1, 2)}
+    assert len(bound) == 2 and all(cpu.isdigit() for cpu in bound)
+
+
+def test_a_job_has_its_submitters_limits(local):
+    local("nodes")
+    script = "ulimit -Sn 77; hetq submit -W --wrap='ulimit -Sn'"
+    subprocess.run(["sh", "-c", script], env=local.env, cwd=local.folder, check=True)
+    assert local("logs", 1).stdout == "77\n"
+
+
+def test_run_inside_a_job_is_a_step(local):
+    script = "hetq run -n2 -l --gpus-per-task=1 printenv SLURM_JOB_ID CUDA_VISIBLE_DEVICES"
+    local("submit", "-W", "-n2", "-G2", f"--wrap={script}")
+    lines = sorted(local("logs", 1).stdout.splitlines())
+    assert lines == ["0: 1", "0: stand-in-0", "1: 1", "1: stand-in-1"]
+
+
+def test_slurms_commands_are_on_no_path_unasked(local):
+    folder = local("slurm-path").stdout.strip()
+    assert {"sbatch", "srun", "noderes"} <= set(os.listdir(folder))
+    assert "sbatch" not in os.listdir(os.path.dirname(folder))
+    script = '--wrap=echo "$PATH"; srun -l /bin/echo step'
+    local("submit", "-W", script, env={"PATH": os.path.dirname(folder)})
+    assert local("logs", 1).stdout == f"{os.path.dirname(folder)}:{folder}\n0: step\n"
+    local("submit", "-W", '--wrap=echo "$PATH" # srun')
+    assert folder not in local("logs", 2).stdout, "a real srun is on this PATH"

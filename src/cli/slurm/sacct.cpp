@@ -6,6 +6,7 @@
 #include "cli/slurm/sacct_table.hpp"
 #include "model/hostlist.hpp"
 #include "sys/host.hpp"
+#include "sys/users.hpp"
 
 namespace hetq::slurm {
 namespace {

@@ -8,6 +8,7 @@
 #include "model/hostlist.hpp"
 #include "slurmtext/control_text.hpp"
 #include "sys/host.hpp"
+#include "sys/users.hpp"
 
 namespace hetq::slurm {
 namespace {

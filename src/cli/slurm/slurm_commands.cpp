@@ -10,6 +10,7 @@
 #include "cli/help.hpp"
 #include "cli/slurm/command.hpp"
 #include "sys/host.hpp"
+#include "sys/users.hpp"
 
 namespace hetq {
 namespace slurm {

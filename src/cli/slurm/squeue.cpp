@@ -6,6 +6,7 @@
 #include "cli/slurm/job_facts.hpp"
 #include "model/hostlist.hpp"
 #include "sys/host.hpp"
+#include "sys/users.hpp"
 
 namespace hetq::slurm {
 namespace {

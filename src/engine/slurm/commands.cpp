@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "sys/host.hpp"
+#include "sys/users.hpp"
 
 namespace hetq {
 namespace {

@@ -9,6 +9,7 @@
 #include "slurmtext/cluster_text.hpp"
 #include "slurmtext/job_text.hpp"
 #include "sys/host.hpp"
+#include "sys/users.hpp"
 
 namespace hetq {
 namespace {

@@ -129,6 +129,8 @@ class Submitter {
       for (const ListedJob& job : HETQ_TRY(client_.list({.ids = {id}}))) {
         const int64_t raw = raw_id(job.asked->spec, job.record);
         if (!job.record.running() || (!id.task() && raw != id.number())) continue;
+        if (job.asked->spec.owner.uid != getuid())
+          return at("jobid", answer_no("Access/permission denied", "Only a job's owner can start steps in it."));
         key_ = JobKey{raw};
         return client_.paths().keeper(job.record.run.keeper);
       }

@@ -16,6 +16,7 @@
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
 #include "sys/starter.hpp"
+#include "sys/users.hpp"
 
 namespace hetq {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "sys/host.hpp"
 #include "sys/socket.hpp"
+#include "sys/users.hpp"
 
 namespace hetq {
 namespace {
@@ -38,16 +39,16 @@ Reception::Reception(Loop& loop, Fd listener, bool shared, Strings operators,
 void Reception::identify(Guest& guest, uint32_t uid, uint32_t gid) const {
   constexpr Duration kNamesLast{60};
   const Time now = clock_now();
-  if (guest.allowance && guest.principal.who.gid == gid && now < guest.looked_up + kNamesLast)
-    return;
+  const bool current = uid == getuid() || now < guest.looked_up + kNamesLast;
+  if (guest.allowance && guest.principal.who.gid == gid && current) return;
   if (!guest.allowance) guest.allowance = std::make_shared<int64_t>(kBytesPerUser);
   guest.looked_up = now;
   Principal& principal = guest.principal;
   principal.who = {uid, gid, user_name(uid), group_name(gid)};
   principal.is_operator = uid == getuid() || contains(operators_, principal.who.user);
   if (principal.is_operator || operators_.empty()) return;
-  for (const gid_t group : groups_of(principal.who.user, gid))
-    principal.is_operator |= contains(operators_, "@" + group_name(group));
+  for (const std::string& group : group_names_of(principal.who.user))
+    principal.is_operator |= contains(operators_, "@" + group);
 }
 
 /// The oldest connection that is silent, or does not read its reply, goes first.

@@ -57,6 +57,8 @@ void Server::turn() {
   if (reception_->serve(
           [this](const Guest& visit, const std::string& bytes) { serve(visit, bytes); }))
     wake();
+  // A batch job's submitter need not wait for its start.
+  if (!promises_.empty()) send_replies(queue_.table().flush());
   const bool gpus_wanted = queue_.scheduler().gates().gpus_wanted();
   const bool informed = (!gpus_wanted && describing_.empty()) || gpu_watch_.fresh();
   const bool rested = !trouble_ || std::chrono::steady_clock::now() >= retry_at_;

@@ -1,5 +1,5 @@
-// The daemon's work, in turns: calls are served, jobs are started, changes are stored and synced,
-// and only then are the calls answered.
+// The daemon's work, in turns: calls are served, then jobs are started. A reply that promises a
+// change is sent only once that is stored and synced, and one sync serves all of a turn's.
 #pragma once
 
 #include "engine/local/daemon/gpu_watch.hpp"

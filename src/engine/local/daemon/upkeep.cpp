@@ -6,6 +6,7 @@
 
 #include "sys/host.hpp"
 #include "sys/process_table.hpp"
+#include "sys/users.hpp"
 
 namespace hetq {
 namespace {

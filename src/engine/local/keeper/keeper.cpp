@@ -47,6 +47,9 @@ class Keeper {
     report_ = {assignment.job.key, assignment.job.restarts, {.state = JobState::kRunning}};
     const Status ready =
         write_record() ? prepare(*order) : os_failure("write " + keeper_record(folder_));
+    // Its jobs inherit this, and start sooner from a CPU that is theirs.
+    const std::vector<int>& cpus = assignment.job.run.nodes.front().cpu_ids;
+    if (std::exchange(cpus_, cpus) != cpus) bind_to_cpus(cpus);
     if (!ready) return finish({.state = JobState::kPending, .reason = ready.error().cause});
     job_.emplace(Workshop{loop_, starter_, options_, launch_,
                           [this](Outcome outcome) { finish(std::move(outcome)); }},
@@ -59,8 +62,9 @@ class Keeper {
     if (!order.launch) return {};
     const Spec& spec = order.assignment->spec;
     options_ = HETQ_TRY(read_job_options(spec.flags));
+    const bool in_place = !order.assignment->where.shared && launch_.script == order.launch->script;
     launch_ = std::move(*order.launch);
-    if (spec.mode != Mode::kBatch) return {};
+    if (spec.mode != Mode::kBatch || in_place) return {};
     const std::string path = keeper_script(folder_);
     unlink(path.c_str());
     const Fd script = open_file(path, O_WRONLY | O_CREAT | O_EXCL, 0500);
@@ -135,6 +139,7 @@ class Keeper {
   std::set<std::shared_ptr<Caller>> callers_;
   JobOptions options_;
   Launch launch_;
+  std::vector<int> cpus_;
   Report report_;
   std::optional<RunningJob> job_;
   bool retiring_ = false;

@@ -13,6 +13,7 @@
 #include "engine/local/protocol.hpp"
 #include "sys/host.hpp"
 #include "sys/process_table.hpp"
+#include "sys/users.hpp"
 
 namespace hetq {
 namespace {
@@ -83,7 +84,7 @@ Status RunningJob::start_script() {
   script.environment = script_environment(job_, workshop_.options, launch.environment);
   script.pid_variable = "SLURM_TASK_PID";
   script.directory = job_.spec.directory;
-  script.cpus = job_.job.run.nodes.front().cpu_ids;
+
   script.limits = launch.limits;
   script.cgroups = cgroup_.folders();
   script.own_group = true;

@@ -1,0 +1,122 @@
+"""ssh://HOST, through a real sshd on loopback. One host has Slurm, and one only hetq."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+
+import pytest
+from conftest import BUILD, Hetq, example_lab
+from local_lab import SITE, drained, reaches, until
+from slurm_lab import PORTS, SYSTEM_PATH, wait_for
+
+SSHD = """ListenAddress 127.0.0.1:{port}
+HostKey {folder}/key
+AuthorizedKeysFile {folder}/key.pub
+PidFile none
+StrictModes no
+PasswordAuthentication no
+SetEnv {variables}
+# The account's own start-up files would choose another PATH.
+ForceCommand PATH={path} sh -c "$SSH_ORIGINAL_COMMAND"
+"""
+SSH = """IdentityFile {folder}/key
+UserKnownHostsFile /dev/null
+StrictHostKeyChecking no
+LogLevel ERROR
+HostName 127.0.0.1
+"""
+
+
+@contextlib.contextmanager
+def sshd(folder, name, env):
+    port = next(PORTS)
+    variables = " ".join(f"{key}={value}" for key, value in env.items() if key != "PATH")
+    config = folder / f"{name}.conf"
+    config.write_text(SSHD.format(port=port, folder=folder, variables=variables, path=env["PATH"]))
+    with open(folder / "ssh.conf", "a") as hosts:
+        hosts.write(f"Host {name}\n  Port {port}\n")
+    with subprocess.Popen(["/usr/sbin/sshd", "-D", "-f", config]) as server:
+
+        def listening():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        wait_for(listening, "sshd")
+        try:
+            yield
+        finally:
+            server.terminate()
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with example_lab("hpcats") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def hosts(tmp_path_factory, lab):
+    folder = tmp_path_factory.mktemp("ssh")
+    if os.getuid() == 0:
+        os.makedirs("/run/sshd", exist_ok=True)
+    subprocess.run(
+        ["ssh-keygen", "-q", "-N", "", "-t", "ed25519", "-f", folder / "key"], check=True
+    )
+    (folder / "ssh.conf").write_text(
+        SSH.format(folder=folder) + f"Host dead\n  Port {next(PORTS)}\n"
+    )
+    server = Hetq(folder)
+    server.env["HETQ_ON"] = "local"
+    server.write("hetq-home/site.toml", SITE)
+    server.write("bin/ssh", f'#!/bin/sh\nexec {shutil.which("ssh")} -F {folder}/ssh.conf "$@"\n')
+    with sshd(folder, "gn001", server.env), sshd(folder, "login", lab.env):
+        yield server
+    server.slurm("scancel", "--me")
+    drained(server)
+    server("daemon", "--stop")
+
+
+@pytest.fixture
+def remote(hetq, hosts):
+    hetq.env["PATH"] = f"{hosts.folder}/bin:{BUILD}:{SYSTEM_PATH}"
+    return hetq
+
+
+def test_a_site_is_shown_whole_without_the_host_that_does_not_answer(remote, lab):
+    done = remote(
+        "gpus",
+        "--json",
+        "--on=slurm,ssh://dead,ssh://gn001",
+        env={"SLURM_CONF": str(lab.conf)},
+        status=3,
+    )
+    assert "MI300A" in done.stdout and '"model":"L40S (stand-in)","cluster":"gn001"' in done.stdout
+    assert "ssh://dead: dead does not answer" in done.stderr and "refused" in done.stderr
+    fit = remote("fit", "-Crt", "--on=ssh://dead,ssh://gn001")
+    assert "L40S" in fit.stdout and "does not answer" in fit.stdout
+
+
+@pytest.mark.parametrize("host, need", [("gn001", "-Crt"), ("login", "-Cgpu=a100")])
+def test_a_jobs_life(remote, host, need):
+    remote.env["HETQ_ON"] = f"ssh://{host}"
+    script = remote.write(
+        "job.sh", '#!/bin/sh\n#SBATCH -J "it\'s"\necho "$1" $SLURM_GPUS_ON_NODE\n'
+    )
+    job = remote.submit("--hold", need, script, "$(a) 'b'")
+    remote("update", "-t5", "--release", job)
+    assert remote("logs", "-f", job).stdout == "$(a) 'b' 1\n"
+    shown = remote.job(job)
+    assert (shown["name"], shown["time_limit_s"], shown["state"]) == ("it's", 300, "COMPLETED")
+    assert remote("run", need, "sh", "-c", "cat; exit 3", input="fed", status=3).stdout == "fed"
+    remote("submit", "-W", need, "--wrap=exit 4", status=4)
+    assert "vram" in remote("submit", "-Cvram>=999G", "--wrap=true", status=1).stderr
+    endless = remote.submit(need, until("never"))
+    remote("cancel", endless)
+    reaches(remote, endless, "CANCELLED")
+
+
+@pytest.mark.parametrize("url", ["ssh://", "ssh://-oProxyCommand=x", "ssh://a b", "ssh://u@-x"])
+def test_a_host_name_stays_a_host_name(remote, url):
+    assert "is not a host" in remote("gpus", f"--on={url}", status=2).stderr
