@@ -4,6 +4,7 @@
 
 #include "engine/files.hpp"
 #include "engine/local/client/local_engine.hpp"
+#include "engine/local/environment.hpp"
 #include "engine/slurm/commands.hpp"
 #include "engine/slurm/slurm_engine.hpp"
 #include "engine/ssh_engine.hpp"
@@ -61,7 +62,9 @@ Result<std::vector<Target>> open_targets(const Settings& settings) {
   if (names.empty() && find_setting(settings, "on") != nullptr) {
     return bad_input("--on is empty", "Name a target, or leave the option out.");
   }
-  if (names.empty()) names = {slurm_is_configured() ? "slurm" : "local"};
+  // A real srun would take a local job's number for one of its own cluster's.
+  const bool in_local_job = !env_value(kKeeperVariable).empty();
+  if (names.empty()) names = {!in_local_job && slurm_is_configured() ? "slurm" : "local"};
   std::vector<Target> targets;
   for (const std::string& name : names)
     targets.push_back({name, HETQ_TRY(open_engine(name, settings))});

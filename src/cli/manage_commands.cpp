@@ -105,18 +105,9 @@ Result<int> retry_command(const Invocation& call) {
   const std::vector<JobId> again = HETQ_TRY(
       run_again(*HETQ_TRY(open_one_target(call.settings)).engine, ids, call.has("failed")));
   if (again.empty()) say("hetq: nothing has failed");
-  std::map<int64_t, std::vector<int>> arrays;
-  for (const JobId& id : again)
-    std::ranges::copy(tasks_in(id), std::back_inserter(arrays[id.number()]));
-  if (call.has("json")) {
-    print(ids_json("retried", again));
-    return 0;
-  }
-  for (auto& [number, tasks] : arrays) {
-    std::ranges::sort(tasks);
-    print(fmt::format("Queued job {}{} again\n", number,
-                      tasks.empty() ? "" : "_[" + fold_tasks(tasks) + "]"));
-  }
+  if (call.has("json")) print(ids_json("retried", again));
+  for (const JobId& id : call.has("json") ? std::vector<JobId>() : fold_ids(again))
+    print(fmt::format("Queued job {} again\n", id.text()));
   return 0;
 }
 

@@ -152,17 +152,28 @@ class Matcher {
   void try_nodes(const std::vector<size_t>& nodes, const Partition* partition,
                  const Admission& admission) {
     const size_t count = alternatives_ != nullptr ? alternatives_->size() : 1;
-    const size_t before = routes_.size();
+    const ptrdiff_t before = std::ssize(routes_);
     Route route{.partition = partition,
                 .accounts = admission.accounts,
                 .needs_other_account = admission.needs_other_account};
-    // A plain request may be spread over models and architectures where no single one holds it.
-    for (const bool mixing : {false, true}) {
-      if (mixing && (query_.has_needs || !cluster_.slurm_places || routes_.size() > before)) break;
+    const auto try_groups = [&](bool mixing) {
       for (route.alternative = 0; route.alternative < count; ++route.alternative) {
         for (const auto& slots : slot_groups(nodes, route, mixing)) try_slots(slots, route);
       }
-    }
+    };
+    const auto is_out = [](const Route& each) {
+      return each.availability == Availability::kOutOfService;
+    };
+    if (!query_.mix_models) try_groups(false);
+    // A plain request is spread over models and architectures where no single one can serve it.
+    const ptrdiff_t unmixed = std::ssize(routes_);
+    if (query_.has_needs || !cluster_.slurm_places ||
+        !std::all_of(routes_.begin() + before, routes_.end(), is_out))
+      return;
+    try_groups(true);
+    if (unmixed > before)
+      routes_.erase(std::remove_if(routes_.begin() + unmixed, routes_.end(), is_out),
+                    routes_.end());
   }
 
   /// The nodes that could take part, in groups of one model and architecture unless `mixing`.

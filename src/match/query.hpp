@@ -15,6 +15,7 @@ struct Query {
   bool has_needs = false;
   bool any_partition = false;
   bool any_account = false;  ///< Set only while looking for what conflicts.
+  bool mix_models = false;   ///< Take a plain request's nodes together, whatever their GPUs.
   bool gpu_implied = false;  ///< A GPU need came with no GPU count, so `request` asks for one.
 };
 

@@ -131,10 +131,13 @@ class Scheduler::Pass {
     auto found = earliest_place(ask, timeline_, now_);
     if (!found) return;
     auto& [start, room] = *found;
-    const auto frees_it = [due = start](const Hold& hold) { return hold.kind == Hold::Kind::kRunning && hold.until == due; };
-    const bool uncertain = start > now_ + kForever / 2 && std::ranges::any_of(room.shares, [&](const Share& share) {
-      return std::ranges::any_of(timeline_.holds(share.node), frees_it);
-    });
+    const auto frees_it = [due = start](const Hold& hold) {
+      return hold.kind == Hold::Kind::kRunning && hold.until == due;
+    };
+    const bool uncertain =
+        start > now_ + kForever / 2 && std::ranges::any_of(room.shares, [&](const Share& share) {
+          return std::ranges::any_of(timeline_.holds(share.node), frees_it);
+        });
     for (Share& share : room.shares) {
       Hold hold{Hold::Kind::kPlan, {}, ask.demand.request.reservation, start, start + room.limit,
                 std::move(share)};

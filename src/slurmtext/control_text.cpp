@@ -4,6 +4,7 @@
 
 #include <array>
 #include <csignal>
+#include <map>
 
 namespace hetq {
 namespace {
@@ -128,6 +129,19 @@ Result<ArrayTasks> parse_array(std::string_view text) {
 
 std::vector<int> tasks_in(const JobId& id) {
   return parse_array(cut(id.text(), '_').second).value_or(ArrayTasks()).tasks;
+}
+
+std::vector<JobId> fold_ids(const std::vector<JobId>& ids) {
+  std::map<int64_t, std::vector<int>> arrays;
+  for (const JobId& id : ids)
+    std::ranges::copy(tasks_in(id), std::back_inserter(arrays[id.number()]));
+  std::vector<JobId> folded;
+  for (auto& [number, tasks] : arrays) {
+    std::ranges::sort(tasks);
+    folded.emplace_back(
+        fmt::format("{}{}", number, tasks.empty() ? "" : "_[" + fold_tasks(tasks) + "]"));
+  }
+  return folded;
 }
 
 std::string fold_tasks(const std::vector<int>& tasks) {

@@ -22,6 +22,39 @@ SteadyTime steady_now() {
   return std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now());
 }
 
+/// No signal is blocked in it. `flags` are those of posix_spawnattr_setflags.
+Result<pid_t> spawn_program(const std::string& program, const Strings& argv,
+                            const std::vector<int>& fds, const Strings& environment, int flags) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  std::vector<Fd> copies;  // Above every target, so that placing one cannot overwrite another.
+  for (int target = 0; target < std::ssize(fds); ++target) {
+    const int fd = fds[static_cast<size_t>(target)];
+    if (fd < 0) {
+      posix_spawn_file_actions_addopen(&actions, target, "/dev/null", O_RDWR, 0);
+    } else {
+      copies.emplace_back(fcntl(fd, F_DUPFD_CLOEXEC, fds.size()));
+      posix_spawn_file_actions_adddup2(&actions, copies.back().get(), target);
+    }
+  }
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes, static_cast<short>(flags | POSIX_SPAWN_SETSIGMASK));
+  pid_t pid = -1;
+  const int error = posix_spawnp(&pid, program.c_str(), &actions, &attributes,
+                                 c_strings(argv).data(), c_strings(environment).data());
+  posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
+  errno = error;
+  if (error != 0) return os_failure("run " + argv[0]);
+  return pid;
+}
+
 struct Child {
   const Command* command = nullptr;
   pid_t pid = -1;
@@ -38,17 +71,9 @@ Result<Child> spawn(const Command& command) {
   lseek(input.get(), 0, SEEK_SET);
   std::array<Fd, 2> write_ends;
   for (size_t i = 0; i < 2; ++i) std::tie(child.pipes[i], write_ends[i]) = HETQ_TRY(make_pipe());
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, write_ends[0].get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, write_ends[1].get(), STDERR_FILENO);
-  const int error =
-      posix_spawnp(&child.pid, command.argv[0].c_str(), &actions, nullptr,
-                   c_strings(command.argv).data(), c_strings(command.environment).data());
-  posix_spawn_file_actions_destroy(&actions);
-  errno = error;
-  if (error != 0) return os_failure("run " + command.argv[0]);
+  const std::vector<int> streams = {input.get(), write_ends[0].get(), write_ends[1].get()};
+  child.pid =
+      HETQ_TRY(spawn_program(command.argv[0], command.argv, streams, command.environment, 0));
   return child;
 }
 
@@ -146,35 +171,8 @@ std::vector<char*> c_strings(const Strings& strings) {
 
 Result<pid_t> spawn_self(const Strings& argv, const std::vector<int>& fds,
                          const Strings& environment) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  std::vector<Fd> copies;  // Above every target, so that placing one cannot overwrite another.
-  for (int target = 0; target < std::ssize(fds); ++target) {
-    const int fd = fds[static_cast<size_t>(target)];
-    if (fd < 0) {
-      posix_spawn_file_actions_addopen(&actions, target, "/dev/null", O_RDWR, 0);
-    } else {
-      copies.emplace_back(fcntl(fd, F_DUPFD_CLOEXEC, fds.size()));
-      posix_spawn_file_actions_adddup2(&actions, copies.back().get(), target);
-    }
-  }
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  pid_t pid = -1;
-  const int error = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes,
-                                c_strings(argv).data(), c_strings(environment).data());
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  errno = error;
-  if (error != 0) return os_failure("start a process");
-  return pid;
+  return spawn_program("/proc/self/exe", argv, fds, environment,
+                       POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
 }
 
 void raise_file_limit() {

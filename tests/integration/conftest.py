@@ -39,8 +39,7 @@ class Hetq:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=120,
-            **self.identity | options,
+            **{"timeout": 120} | self.identity | options,
         )
         assert status in (None, done.returncode), f"{argv}\n{done.stdout}{done.stderr}"
         return done

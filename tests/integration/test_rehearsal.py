@@ -1,5 +1,6 @@
 """`hetq rehearse`, and the same scripts on it and on real Slurm."""
 
+import difflib
 import getpass
 import os
 import pty
@@ -18,7 +19,12 @@ PRELUDE = """
 exec 2>&1
 t() { echo "+ $*"; "$@"; echo "= $?"; }
 ended() { while [ "$(squeue -h -j $1)" ]; do sleep 0.1; done; }
-recorded() { ended $1; while sacct -n -j $1 | grep -qE 'RUNNING|PENDING' || [ -z "$(sacct -n -j $1)" ]; do sleep 0.2; done; }
+recorded() {
+  ended $1
+  until [ "$(sacct -n -j $1 -o State,JobName | grep -cvE 'RUNNING|PENDING|allocation')" = $2 ]; do
+    sleep 0.2
+  done
+}
 waits() { until squeue -h -j $1 -o '%T %r' | grep -q $2; do sleep 0.1; done; }
 printf '#!/bin/sh\\necho "$SLURM_JOB_PARTITION $SLURM_JOB_ACCOUNT $SLURM_GPUS_ON_NODE"\\n' > script.sh
 AMD='-p cosma8-shm2 -A do018'
@@ -35,25 +41,18 @@ OWN_VARIABLES = re.compile(
 
 def comparable(text):
     """Job ids by order of appearance, and without times or what only a busy controller says."""
-    ids = {}
+    busy = "queued and waiting|has been allocated|Pending job|Waiting for resource|are ready for"
     text = re.sub(
-        r"(?<![\w:])7\d{3}(?!\d)", lambda m: f"J{ids.setdefault(m[0], len(ids)):03}", text
+        rf"(?m)^(srun|salloc): .*({busy}|has been revoked|Force Terminated).*\n", "", text
     )
     text = re.sub(r"\w{3} \w{3} \d\d [\d:]{8} \d{4}|\d{4}-\d\d-\d\dT[\d:]{8}", "TIME", text)
-    waiting = (
-        r"queued and waiting|has been allocated|Pending job|Waiting for resource|are ready for"
-    )
-    text = re.sub(
-        rf"^(srun|salloc): .*({waiting}|has been revoked|Force Terminated).*\n",
-        "",
-        text,
-        flags=re.M,
-    )
-    return OWN_VARIABLES.sub("", text)
+    text = OWN_VARIABLES.sub("", text)
+    ids = {}
+    return re.sub(r"(?<!\w)7\d{3}(?!\d)", lambda m: f"J{ids.setdefault(m[0], len(ids)):03}", text)
 
 
 def compare(hetq, lab, site, script, prepare="true"):
-    hetq.write("case.sh", PRELUDE + script)
+    hetq.write("case.sh", PRELUDE + script + "true\n")
     real = hetq("case.sh", program="sh", env={"SLURM_CONF": str(lab.conf)}).stdout
     lab.clear()
     for left in hetq.folder.iterdir():
@@ -61,7 +60,9 @@ def compare(hetq, lab, site, script, prepare="true"):
             left.unlink()
     skip_ids = f"scancel $(sbatch --parsable -H -a 1-{FIRST_JOB - 1} {prepare} --wrap true)"
     argv = ["rehearse", EXAMPLES / f"{site}.toml", "--", "sh", "-c", f"{skip_ids}; sh case.sh"]
-    assert comparable(hetq(*argv).stdout) == comparable(real)
+    sides = [comparable(text).splitlines() for text in (real, hetq(*argv, timeout=30).stdout)]
+    differences = list(difflib.unified_diff(*sides, "Slurm", "rehearsal", n=1, lineterm=""))
+    assert not differences, "\n".join(differences)
     assert len(real) > 40
 
 
@@ -112,7 +113,7 @@ COSMA = {
         echo fed | srun $BIG -n2 -l cat | sort
         srun $BIG -n12 -l printf x | sort
         srun $BIG -n2 --gpus-per-task=2 -l printenv ROCR_VISIBLE_DEVICES | sort
-        srun $BIG -n2 -J x -o '%x-%t-%s-%N.txt' printenv SLURM_PROCID; grep . x-*
+        srun $BIG -n2 -J x -o '%x-%t-%s-%n.txt' printenv SLURM_PROCID; grep . x-*
         t srun $BIG -n2 sh -c 'exit 3'
         t srun $BIG sh -c 'kill -9 $$'
         srun $BIG nosuch 2>/dev/null; echo $?
@@ -145,7 +146,7 @@ COSMA = {
         b=$(sbatch --parsable $BIG -a 1,2 --wrap true)
         c=$(sbatch --parsable $BIG --wrap 'touch on; sleep 60')
         until [ -e on ]; do sleep 0.1; done; scancel $c
-        for j in $a $b $c; do recorded $j; done
+        recorded $a 4; recorded $b 4; recorded $c 2
         t sacct -j $a
         t sacct -o JobID,State,NodeList --parsable2 -j $b
         t sacct -X --noheader --format=jobid,state%20 --job $a,$c
@@ -160,7 +161,7 @@ COSMA = {
         until [ -e script -a -e step ]; do sleep 0.1; done
         t scancel --batch --signal=USR1 $a; t scancel $b --signal USR1; ended $a; ended $b
         grep -h -e got -e then a b
-        t sbatch -W $BIG -J x -o '%x-%u-%4a-%%.o' -e '%x-%N.e' -a 5 --wrap 'echo o; echo e >&2; exit 9'
+        t sbatch -W $BIG -J x -o '%x-%u-%4a-%%.o' -e '%x-%n.e' -a 5 --wrap 'echo o; echo e >&2; exit 9'
         grep . x-*
         echo old > kept; sbatch -QW $BIG -o kept --open-mode=append --export=ALL,A=1 --wrap 'echo $A'
         cat kept; t sbatch -W $BIG -o /dev/null --wrap 'kill -9 $$'

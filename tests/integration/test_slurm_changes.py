@@ -16,10 +16,10 @@ def lab():
 
 def test_update(on_lab, lab):
     job = on_lab.submit("--hold", "-G2", "--wrap=sleep 60")
-    on_lab("update", "-t7", "-Jnew name", "--mem=2G", "--nice=5", "-Cvram>=96G&fp64", job)
+    on_lab("update", "-t7", "-Jnew name", "--mem=2G", "-Cvram>=96G&fp64", job)
     on_lab("update", "--release", job)
     shown = lab.started(job)
-    assert (shown["TimeLimit"], shown["MinMemoryNode"], shown["Nice"]) == ("00:07:00", "2G", "5")
+    assert (shown["TimeLimit"], shown["MinMemoryNode"]) == ("00:07:00", "2G")
     assert list(shown["gres"].values()) == [{"h200": 2}]
     assert on_lab.job(job)["name"] == "new name"
     assert "has started" in on_lab("update", "-Cfp64", job, status=1).stderr

@@ -63,6 +63,13 @@ TEST(Fit, DeadNodesNeverCountAndDrainedOnesHaveNoStart) {
               ElementsAre("gn001"));
 }
 
+TEST(Fit, APlainJobMixesModelsWhereNoSingleOneIsInService) {
+  const FitReport answer =
+      report("-p cosma8-shm2 -A do018 -N2 --gpus-per-node=1", example("cosma"));
+  EXPECT_EQ(answer.options.at(0).gpu, "MI100 + MI210");
+  EXPECT_EQ(answer.options.at(0).availability, Availability::kNow);
+}
+
 TEST(Fit, OverlappingCountsAreSeatedWhereverThatIsPossible) {
   const Cluster cluster = from_conf(
       "NodeName=n1 Feature=a,b\nNodeName=n2 Feature=a\nPartitionName=p Nodes=ALL Default=YES");

@@ -49,6 +49,7 @@ Status sort_rows(std::vector<const Row*>& rows, const std::array<Field<Row>, Cou
     std::vector<std::pair<std::pair<double, std::string>, const Row*>> keyed;
     for (const Row* row : rows) {
       std::string text = field->value(*row);
+      std::erase(text, '[');  // A range of nodes stands where its first would.
       const auto length =
           has_text(text, ":") ? parse_duration(text).value_or(Duration(0)) : Duration(0);
       const double number =

@@ -44,7 +44,7 @@ constexpr auto kRefusals = std::to_array<std::pair<std::string_view, std::string
 /// Slurm's own words, which programs look for. At a terminal, hetq's reasons come first.
 Result<int> refuse(Error error, const Submission& submission, const Client& client) {
   const std::string_view name = command_name(submission.command);
-  if (error.place == "--dependency") error.place = "dependency";
+  if (error.place == "--dependency" || error.place == "-d") error.place = "dependency";
   const auto* known =
       std::ranges::find(kRefusals, error.place, [](auto& each) { return each.first; });
   if (known == kRefusals.end() || error.kind == ErrorKind::kEngine ||
@@ -84,18 +84,21 @@ Result<int> launch(SlurmCommand command, const Strings& arguments, const Client&
   const std::string_view name = command_name(command);
   const auto purpose =
       std::array{Purpose::kSubmit, Purpose::kRun, Purpose::kAllocate}[static_cast<size_t>(command)];
-  const Result<Submission> read = read_submission(purpose, arguments);
+
   const auto bad_option = [&](const Error& error) {
     say(fmt::format("{}: error: {}", name, describe(error)));
     return kBadOption;
   };
-  if (!read)
-    return read.error().place.starts_with('-') || read.error().cause.starts_with('-')
-               ? Result<int>(bad_option(read.error()))
-               : Failure(read.error());
+  OptionRules rules = job_option_rules(command);
+  rules.keep_unknown = false;
+  if (const auto flags = parse_options(as_words(arguments), rules); !flags)
+    return bad_option(flags.error());
+  const Result<Submission> read = read_submission(purpose, arguments);
+  if (!read && read.error().place.starts_with('-')) return bad_option(read.error());
+  if (!read) return Failure(read.error());
   const Submission& submission = *read;
   if (submission.requests.empty()) {
-    std::vector<OptionSpec> options = job_option_rules(command).specs;
+    std::vector<OptionSpec>& options = rules.specs;
     std::erase_if(options, [&](const OptionSpec& spec) {
       return local_use(spec.name, command) == LocalUse::kRefused || is_own_option(spec.name);
     });
@@ -106,8 +109,7 @@ Result<int> launch(SlurmCommand command, const Strings& arguments, const Client&
     return 0;
   }
   for (const Setting& setting : submission.settings()) {
-    if (!setting.known)
-      return bad_option(unknown_option(setting, job_option_rules(command)).value());
+    if (!setting.known) return bad_option(unknown_option(setting, rules).value());
     if (setting.name == "dry-run" || setting.name == "json" ||
         (setting.name == "on" && setting.source == Source::kFlag))
       return bad_option(

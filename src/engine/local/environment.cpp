@@ -113,9 +113,6 @@ void add_request(const Request& request, Variables& out) {
   out.set_if("SLURM_GPUS", gres_text(request.gpus));
   out.set_if("SLURM_GPUS_PER_NODE", gres_text(request.gpus_per_node));
   out.set_if("SLURM_GPUS_PER_TASK", gres_text(request.gpus_per_task));
-  out.set_if("SLURM_MEM_PER_NODE", in_mib(request.memory));
-  out.set_if("SLURM_MEM_PER_CPU", in_mib(request.memory_per_cpu));
-  out.set_if("SLURM_MEM_PER_GPU", in_mib(request.memory_per_gpu));
   if (request.overcommit) out.set("SLURM_OVERCOMMIT", 1);
 }
 
@@ -207,6 +204,9 @@ Strings script_environment(const Assignment& job, const JobOptions& options,
   Variables out;
   add_job(job, options, out);
   add_request(request, out);
+  out.set_if("SLURM_MEM_PER_NODE", in_mib(request.memory));
+  out.set_if("SLURM_MEM_PER_CPU", in_mib(request.memory_per_cpu));
+  out.set_if("SLURM_MEM_PER_GPU", in_mib(request.memory_per_gpu));
   out.set("SLURM_NNODES", std::ssize(run.nodes));
   out.set("SLURM_TASKS_PER_NODE", run_lengths(run.nodes, &NodeGrant::tasks));
   if (request.tasks || request.tasks_per_node || request.tasks_per_gpu) {

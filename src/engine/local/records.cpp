@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <set>
 
 #include "model/hostlist.hpp"
 #include "slurmtext/control_text.hpp"
@@ -12,7 +13,12 @@
 namespace hetq {
 
 Result<JobOptions> read_job_options(const Strings& flags) {
-  const Settings settings = settings_of(flags);
+  Settings settings = settings_of(flags);
+  // Only the last of a name counts, and a host list is costly to read over and over.
+  std::set<std::string> seen;
+  const auto superseded = [&](const Setting& setting) { return !seen.insert(setting.name).second; };
+  settings.erase(settings.begin(),
+                 std::remove_if(settings.rbegin(), settings.rend(), superseded).base());
   Request request = HETQ_TRY(read_request(settings, {}));
   return JobOptions{std::move(request), HETQ_TRY(read_control(settings))};
 }

@@ -1,6 +1,7 @@
 #include "engine/local/client/local_engine.hpp"
 
 #include "engine/local/client/submit.hpp"
+#include "slurmtext/control_text.hpp"
 #include "slurmtext/job_text.hpp"
 #include "sys/host.hpp"
 
@@ -71,8 +72,8 @@ class LocalEngine final : public Engine {
     std::vector<JobId> ids;
 
     for (const Job& job : jobs) ids.push_back(job.id);
-    HETQ_TRY(
-        request({.operation = Operation::kChange, .change = Change{Change::Kind::kRequeue, ids}}));
+    HETQ_TRY(request({.operation = Operation::kChange,
+                      .change = Change{Change::Kind::kRequeue, fold_ids(ids)}}));
     return ids;
   }
 

@@ -130,7 +130,8 @@ class Submitter {
         const int64_t raw = raw_id(job.asked->spec, job.record);
         if (!job.record.running() || (!id.task() && raw != id.number())) continue;
         if (job.asked->spec.owner.uid != getuid())
-          return at("jobid", answer_no("Access/permission denied", "Only a job's owner can start steps in it."));
+          return at("jobid", answer_no("Access/permission denied",
+                                       "Only a job's owner can start steps in it."));
         key_ = JobKey{raw};
         return client_.paths().keeper(job.record.run.keeper);
       }

@@ -56,6 +56,17 @@ Status check_limit(const UserLimit& limit, const Size& size) {
 
 }  // namespace
 
+Status check_flags(const Strings& flags) {
+  constexpr size_t kMostFlags = 200;
+  constexpr size_t kMostBytes = size_t{256} << 10;
+  size_t bytes = 0;
+  for (const std::string& flag : flags) bytes += flag.size();
+  if (flags.size() <= kMostFlags && bytes <= kMostBytes) return {};
+  return bad_input(
+      fmt::format("the job's options exceed {} in number, or {} KiB", kMostFlags, kMostBytes >> 10),
+      "Shorten its comment, dependencies or node lists.");
+}
+
 void set_flag(Strings& flags, std::string_view name, std::string_view value) {
   const std::string flag = fmt::format("--{}", name);
   std::erase_if(flags, [&](const std::string& other) { return cut(other, '=').first == flag; });
@@ -154,7 +165,8 @@ Result<std::shared_ptr<const Admission::Matched>> Admission::matched(const Reque
 }
 
 Result<Admission::Matched> Admission::match_anew(const Request& request) {
-  const Query query = HETQ_TRY(make_query(request, cluster_));
+  Query query = HETQ_TRY(make_query(request, cluster_));
+  query.mix_models = rehearsal_ && !query.has_needs;
   if (query.any_partition && !query.has_needs) {
     return at("no-partition", bad_input("this site has no default partition",
                                         "Name one with -p; `hetq nodes` lists them."));

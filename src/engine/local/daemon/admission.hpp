@@ -59,6 +59,8 @@ class Admission {
   std::pair<SpecId, std::shared_ptr<const Terms>> last_terms_;
 };
 
+/// Fails if there are more than any job needs.
+Status check_flags(const Strings& flags);
 /// Replaces the flag of that name, or with an empty value takes it away.
 void set_flag(Strings& flags, std::string_view name, std::string_view value);
 

@@ -11,8 +11,6 @@ namespace {
 using Kind = Change::Kind;
 using Why = Refusal::Why;
 
-constexpr size_t kMostChangedAtOnce = 1'000'000;
-
 Error error_for(Why why, const std::string& id) {
   const auto no = [&](std::string_view what, const char* remedy) {
     return answer_no(fmt::format("job {} {}", id, what), remedy).value();
@@ -94,13 +92,13 @@ class Changer {
 
  private:
   Result<std::optional<Why>> update(JobRecord job, const Spec& spec) {
-    const JobOptions asked = HETQ_TRY(read_job_options(merged_flags({}, change_.flags)));
     if (job.running()) {
       const Strings changeable = {"time",     "job-name", "comment",
                                   "throttle", "requeue",  "no-requeue"};
       for (const Setting& setting : settings_of(change_.flags)) {
         if (!contains(changeable, setting.name)) return Why::kStarted;
       }
+      const JobOptions asked = HETQ_TRY(read_job_options(merged_flags({}, change_.flags)));
       if (asked.request.time_limit > job.run.limit && !caller_.is_operator) return Why::kDenied;
       job.run.limit = asked.request.time_limit.value_or(job.run.limit);
     }
@@ -108,6 +106,7 @@ class Changer {
     if (known == revised_.end()) {
       Spec revised = spec;
       revised.flags = merged_flags(spec.flags, change_.flags);
+      HETQ_TRY(check_flags(revised.flags));
       // An operator may let a running job go past its partition's limit.
       if (job.pending()) warnings = HETQ_TRY(queue_.admission().admit(revised, caller_)).warnings;
       HETQ_TRY(queue_.table().store().revise(revised));
@@ -129,14 +128,13 @@ class Changer {
 Result<Reply> change_jobs(Queue& queue, const Principal& caller, const Change& change) {
   if (change.kind == Kind::kSignal && (change.signal.number < 1 || change.signal.number >= NSIG))
     return bad_input("there is no such signal", "Give a name such as USR1.");
+  HETQ_TRY(check_flags(change.flags));
   Changer changer(queue, caller, change);
   Reply reply;
-  size_t count = 0;
+  const Allowance allowance;
   for (const JobId& id : change.ids) {
+    HETQ_TRY(allowance.check());
     const std::vector<JobKey> keys = HETQ_TRY(queue.table().keys_of(id));
-    if ((count += keys.size()) > kMostChangedAtOnce)
-      return bad_input(fmt::format("those ids name more than {} jobs", kMostChangedAtOnce),
-                       "Change fewer at a time.");
     std::optional<Refusal> refusal = Refusal{id, Why::kUnknown};
     // From the last, so that an array's waiting tasks, whose changes are checked, come first.
     for (auto key = keys.rbegin(); key != keys.rend(); ++key) {

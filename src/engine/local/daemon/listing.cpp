@@ -8,6 +8,7 @@ namespace {
 
 /// Other callers are served between one reply and the next.
 constexpr size_t kJobsPerReply = 2000;
+constexpr size_t kBytesPerJob = 1000;  ///< A larger spec counts as several.
 constexpr size_t kMostSelected = 2'000'000;
 
 Status add_job(Queue& queue, JobRecord job, Time now, Reply& reply) {
@@ -27,7 +28,9 @@ Result<std::vector<JobKey>> selected_keys(JobTable& table, const Selection& sele
   if (selection.ids.empty())
     return table.store().keys_since(selection.since, selection.whole_arrays);
   std::vector<JobKey> keys;
+  const Allowance allowance;
   for (const JobId& id : selection.ids) {
+    HETQ_TRY(allowance.check());
     std::ranges::copy(HETQ_TRY(table.keys_of(id)), std::back_inserter(keys));
     if (keys.size() > kMostSelected)
       return bad_input(fmt::format("those ids name more than {} jobs", kMostSelected),
@@ -49,12 +52,15 @@ Result<Reply> list_jobs(Queue& queue, const Selection& selection) {
   for (size_t weight = 0; key != keys.end() && weight < kJobsPerReply; ++key) {
     JobRecord job = HETQ_TRY(table.get(*key));
     weight += 1 + job.outcome.steps.size() / 4;
+    const size_t specs_before = reply.specs.size();
     std::vector<JobRecord> runs;
     if (selection.earlier_runs && job.restarts > 0)
       HETQ_TRY(table.store().visit_earlier_runs(
           *key, [&](JobRecord run) { runs.push_back(std::move(run)); }));
     runs.push_back(std::move(job));
     for (JobRecord& run : runs) HETQ_TRY(add_job(queue, std::move(run), now, reply));
+    for (size_t i = specs_before; i < reply.specs.size(); ++i)
+      weight += encode(reply.specs[i]).size() / kBytesPerJob;
   }
   reply.more.assign(key, keys.end());
   return reply;

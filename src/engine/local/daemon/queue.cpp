@@ -16,15 +16,10 @@ constexpr size_t kMostStartsAtOnce = 32;
 /// A rehearsal has a whole site's CPUs, but only this machine's processes.
 constexpr size_t kMostRunningInRehearsal = 1000;
 constexpr int kDefaultQueueLimit = 250'000;
-constexpr size_t kMostFlagBytes = size_t{256} << 10;
 
 Status check_new_job(const NewJob& job) {
-  size_t bytes = job.token.size() + job.directory.size() + job.command.size();
-  for (const std::string& flag : job.flags) bytes += flag.size() + sizeof flag;
-  if (bytes > kMostFlagBytes) {
-    return bad_input(fmt::format("the job's options exceed {} KiB", kMostFlagBytes >> 10),
-                     "Shorten its comment, dependencies or node lists.");
-  }
+  HETQ_TRY(check_flags(job.flags));
+  HETQ_TRY(check_flags({job.token, job.directory, job.command}));
   const bool batch = job.mode == Mode::kBatch;
   if (job.token.empty() || job.mode < Mode::kBatch || job.mode > Mode::kBareAllocation ||
       (!batch && !job.array.empty()) || (batch && job.launch.script.empty())) {
