@@ -2,7 +2,7 @@
 
 namespace hetq {
 
-void Gates::put(JobKey key, Entry entry, bool running, Time now) {
+void Gates::put(JobKey key, const Entry& entry, bool running, Time now) {
   const Entry* const known = find(key);
   const auto old_terms = known != nullptr ? known->terms : nullptr;
   if (known != nullptr) remove(key);

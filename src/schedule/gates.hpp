@@ -14,7 +14,7 @@ class Gates {
       : tracker_(std::move(roster)), listener_(std::move(listener)) {}
 
   /// Adds a job, or replaces it.
-  void put(JobKey key, Entry entry, bool running, Time now);
+  void put(JobKey key, const Entry& entry, bool running, Time now);
   /// For a job whose gate is open.
   void start(JobKey key, Time now);
   void end(JobKey key, bool succeeded, Time now);

@@ -184,19 +184,20 @@ Scheduler::Scheduler(const Cluster& cluster, std::vector<NodeLayout> layouts, Ro
         gate_changed(key, entry, open);
       }) {}
 
-void Scheduler::enqueue(JobKey key, Entry entry, Time now) {
+void Scheduler::enqueue(JobKey key, const Entry& entry, Time now) {
   now_ = now;
   vacate(key);
   if (gates_.find(key) == nullptr) ++users_[entry.terms->user].jobs;
-  gates_.put(key, std::move(entry), false, now);
+  gates_.put(key, entry, false, now);
 }
 
-void Scheduler::adopt(JobKey key, Entry entry, Allocation allocation, Time started, Time now) {
+void Scheduler::adopt(JobKey key, const Entry& entry, Allocation allocation, Time started,
+                      Time now) {
   now_ = now;
   vacate(key);
   if (gates_.find(key) == nullptr) ++users_[entry.terms->user].jobs;
   occupy(key, *entry.terms, std::move(allocation), started);
-  gates_.put(key, std::move(entry), true, now);
+  gates_.put(key, entry, true, now);
 }
 
 void Scheduler::end(JobKey key, bool succeeded, Time now) {

@@ -31,9 +31,9 @@ class Scheduler {
   Scheduler& operator=(const Scheduler&) = delete;
 
   /// Adds a waiting job, or replaces one. A running job goes back to waiting.
-  void enqueue(JobKey key, Entry entry, Time now);
+  void enqueue(JobKey key, const Entry& entry, Time now);
   /// Adds a job that is running already, or replaces one.
-  void adopt(JobKey key, Entry entry, Allocation allocation, Time started, Time now);
+  void adopt(JobKey key, const Entry& entry, Allocation allocation, Time started, Time now);
   void end(JobKey key, bool succeeded, Time now);
   void set_service(size_t node, Service service);
   void set_bookings(std::vector<Booking> bookings);

@@ -20,7 +20,9 @@ void Timeline::remove_all(Hold::Kind kind) {
 }
 
 bool Timeline::set_service(size_t node, Service service) {
-  return std::exchange(nodes_[node].service, service) != service;
+  const bool changed = nodes_[node].service != service;
+  nodes_[node].service = std::move(service);
+  return changed;
 }
 
 Time Timeline::end_of(const Hold& hold) const {

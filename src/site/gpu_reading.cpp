@@ -13,7 +13,7 @@ void read_nvidia(const Strings& cards, GpuReading& reading) {
       run_commands(
           {nvidia_smi({"--query-compute-apps=gpu_uuid,pid,used_gpu_memory", "--format=csv"}),
            nvidia_smi({fmt::format("--query-gpu=uuid,{}", kErrors), "--format=csv"})})
-          .value_or(std::vector<CommandOutput>(2));
+          .value_or(std::vector<CommandOutput>(2, {.status = 1}));
   for (const SmiRow& row : smi_rows(outputs[0].out)) {
     const auto pid = to_integer(row.cell("pid"));
     if (!pid) continue;
@@ -24,8 +24,10 @@ void read_nvidia(const Strings& cards, GpuReading& reading) {
   for (const SmiRow& row : smi_rows(outputs[1].out))
     reading.ecc_errors[std::string(row.cell("uuid"))] = to_integer(row.cell(kErrors)).value_or(0);
   const bool hangs = outputs[0].timed_out || outputs[1].timed_out;
+  // A driver that answers the first question and not the second still works.
+  const bool lists_cards = !reading.ecc_errors.empty() || outputs[0].status != 0;
   for (const std::string& card : cards) {
-    if (hangs || !reading.ecc_errors.contains(card))
+    if (hangs || (lists_cards && !reading.ecc_errors.contains(card)))
       reading.silent[card] = hangs ? "nvidia-smi hangs" : "nvidia-smi no longer shows it";
   }
 }

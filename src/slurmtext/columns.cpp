@@ -47,7 +47,7 @@ OutputFormat parse_short_format(std::string_view text) {
     text.remove_prefix(1);
     FormatColumn& column = format.columns.emplace_back();
     read_width(text, column);
-    column.field = text.substr(0, 1);
+    column.field = text.substr(0, text == "all" ? text.size() : 1);
     text.remove_prefix(column.field.size());
   }
   return format;

@@ -8,7 +8,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from local_lab import alive, kill_daemon, pid_in, reaches, states, until
+from local_lab import alive, pid_in, reaches, states, until
 from slurm_lab import wait_for
 
 

@@ -1,4 +1,4 @@
-"""How the one-machine engine treats NVIDIA GPUs. nvidia-smi is a script here: no card is behind it."""
+"""NVIDIA GPUs on the one-machine engine. nvidia-smi is a script here, with no card behind it."""
 
 import getpass
 import os

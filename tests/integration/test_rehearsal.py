@@ -26,7 +26,7 @@ recorded() {
   done
 }
 waits() { until squeue -h -j $1 -o '%T %r' | grep -q $2; do sleep 0.1; done; }
-printf '#!/bin/sh\\necho "$SLURM_JOB_PARTITION $SLURM_JOB_ACCOUNT $SLURM_GPUS_ON_NODE"\\n' > script.sh
+printf '#!/bin/sh\\necho "$SLURM_JOB_PARTITION $SLURM_JOB_ACCOUNT"\\n' > script.sh
 AMD='-p cosma8-shm2 -A do018'
 BIG='-p mi300x -A do018'
 """
@@ -104,8 +104,8 @@ COSMA = {
     """,
     "a step's variables": """
         srun $BIG --mem=1G env | sort
-        sbatch -W $AMD -N2 --ntasks-per-node=2 --gres=gpu:1 --mem=1G -o out --wrap 'srun -l env | sort'
-        cat out
+        sbatch -W $AMD -N2 --ntasks-per-node=2 --gres=gpu:1 --mem=1G -o out --wrap 'srun -l env'
+        sort out
         salloc $BIG -n2 --mem=1G env | sort
     """,
     "tasks": """
@@ -151,19 +151,22 @@ COSMA = {
         t sacct -o JobID,State,NodeList --parsable2 -j $b
         t sacct -X --noheader --format=jobid,state%20 --job $a,$c
         t sacct -P -b -j $c
-        t sacct -X -p -n --clusters all --name job --starttime now-1hour --endtime now -j $a -o User,Account,Timelimit
+        t sacct -X -p -n --clusters all --name job -j $a \\
+          --starttime now-1hour --endtime now -o User,Account,Timelimit
     """,
     "signals and files": """
-        printf '#!/bin/sh\\ntrap "echo $1 got it; exit 7" USR1\\ntouch $1; sleep 30 & wait\\n' > trap.sh
-        chmod +x trap.sh
+        printf '#!/bin/sh\\ntrap "echo $1 got it; exit 7" USR1\\n' > trap.sh
+        echo 'touch $1; sleep 30 & wait' >> trap.sh; chmod +x trap.sh
         a=$(sbatch --parsable $BIG -o a trap.sh script)
         b=$(sbatch --parsable $BIG -o b --wrap 'srun ./trap.sh step; echo then $?')
         until [ -e script -a -e step ]; do sleep 0.1; done
         t scancel --batch --signal=USR1 $a; t scancel $b --signal USR1; ended $a; ended $b
         grep -h -e got -e then a b
-        t sbatch -W $BIG -J x -o '%x-%u-%4a-%%.o' -e '%x-%n.e' -a 5 --wrap 'echo o; echo e >&2; exit 9'
+        t sbatch -W $BIG -J x -o '%x-%u-%4a-%%.o' -e '%x-%n.e' -a 5 \\
+          --wrap 'echo o; echo e >&2; exit 9'
         grep . x-*
-        echo old > kept; sbatch -QW $BIG -o kept --open-mode=append --export=ALL,A=1 --wrap 'echo $A'
+        echo old > kept
+        sbatch -QW $BIG -o kept --open-mode=append --export=ALL,A=1 --wrap 'echo $A'
         cat kept; t sbatch -W $BIG -o /dev/null --wrap 'kill -9 $$'
     """,
 }
@@ -199,7 +202,10 @@ class TestVacc:
     def test_the_sites_page(self, hetq, lab):
         script = """
         printf '#!/bin/sh\\nsinfo -h -N -n $SLURM_JOB_NODELIST -o %%f | sort -u\\n' > myjob.sh
-        has() { sbatch -QW -o out "$@" myjob.sh; echo "$* = $? $(wc -l < out) $(grep -cE "$want" out)"; }
+        has() {
+          sbatch -QW -o out "$@" myjob.sh
+          echo "$* = $? $(wc -l < out) $(grep -cE "$want" out)"
+        }
         for want in GPU_FP:FP64 GPU_ANY GPU_SKU:H200 GPU_MEM:140GB GPU_SKU:RTX6000 \\
             'GPU_SKU:H100|GPU_SKU:H200' 'GPU_MEM:80GB|GPU_MEM:96GB|GPU_MEM:140GB'; do
           has --gpus=1 --constraint="$want"

@@ -15,7 +15,7 @@ namespace {
 
 /// A folder of that name with those files.
 std::string mock_folder(const std::string& name, const std::map<std::string, std::string>& files) {
-  const std::string root = testing::TempDir() + "hetq-" + name;
+  std::string root = testing::TempDir() + "hetq-" + name;
   remove_tree(root);
   for (const auto& [path, text] : files) {
     const std::string file = fmt::format("{}/{}", root, path);
@@ -26,8 +26,7 @@ std::string mock_folder(const std::string& name, const std::map<std::string, std
 
 TEST(ControlText, FoldedTasksReadBack) {
   for_all([]() -> std::string {
-    const std::string text =
-        Draw::text({"0", "1", "7", "20", "-", "-", ",", ":", "%", "[", "]"}, 9);
+    std::string text = Draw::text({"0", "1", "7", "20", "-", "-", ",", ":", "%", "[", "]"}, 9);
     const auto array = parse_array(text);
     if (!array) return has_text(array.error().cause, "array") ? "" : array.error().cause;
     return must(parse_array(fold_tasks(array->tasks))).tasks == array->tasks ? "" : text;
@@ -38,7 +37,7 @@ TEST(ControlText, FoldedTasksReadBack) {
 
 TEST(ControlText, DependenciesReadBack) {
   for_all([]() -> std::string {
-    const std::string text = Draw::text(
+    std::string text = Draw::text(
         {"afterok:", "after:", "AfterAny:", "singleton", "12", "_3", "+5", ":", ",", "?"}, 7);
     const auto read = parse_dependencies(text);
     if (!read) return "";
@@ -51,7 +50,7 @@ TEST(ControlText, DependenciesReadBack) {
 
 TEST(Columns, AnyFormatMakesOneLine) {
   for_all([]() -> std::string {
-    const std::string text = Draw::text({"%", "%.", "9", "i", "#", "|", ":", ",", "name"}, 8);
+    std::string text = Draw::text({"%", "%.", "9", "i", "#", "|", ":", ",", "name"}, 8);
     for (const OutputFormat& format : {parse_short_format(text), parse_long_format(text)}) {
       if (std::ranges::count(format.line(Strings(format.columns.size(), "a\nb")), '\n') != 1)
         return text;

@@ -41,9 +41,10 @@ Result<const Field<Row>*> find_field(const std::array<Field<Row>, Count>& table,
 template <typename Row, size_t Count>
 Status sort_rows(std::vector<const Row*>& rows, const std::array<Field<Row>, Count>& table,
                  const std::string& keys) {
-  const Strings items = split_list(keys);
-  for (auto key = items.rbegin(); key != items.rend(); ++key) {
-    const std::string name = key->substr(std::min(key->find_first_not_of("+-#"), key->size()));
+  Strings items = split_list(keys);
+  std::ranges::reverse(items);
+  for (const std::string& key : items) {
+    const std::string name = key.substr(std::min(key.find_first_not_of("+-#"), key.size()));
     const Field<Row>* field =
         HETQ_TRY(find_field(table, name.size() == 1 ? name : lower(name), "sort"));
     std::vector<std::pair<std::pair<double, std::string>, const Row*>> keyed;
@@ -57,7 +58,7 @@ Status sort_rows(std::vector<const Row*>& rows, const std::array<Field<Row>, Cou
       keyed.emplace_back(std::pair(number, number != 0 ? "" : std::move(text)), row);
     }
     std::ranges::stable_sort(keyed, [&](auto& a, auto& b) {
-      return key->starts_with('-') ? b.first < a.first : a.first < b.first;
+      return key.starts_with('-') ? b.first < a.first : a.first < b.first;
     });
     std::ranges::transform(keyed, rows.begin(), [](auto& each) { return each.second; });
   }

@@ -130,10 +130,12 @@ Result<Reply> Client::exchange(const Call& call, std::optional<Duration> timeout
     // A job that waits for days must outlast a daemon that is away for minutes.
     if (!socket && waits && !timeout && paths_.is_shared()) continue;
     if (!socket) return Failure(socket.error());
-    const auto answer = HETQ_TRY(at(
-        paths_.socket(),
-        exchange_frames(socket->get(), bytes, timeout.value_or(waits ? kForever : kCallTimeout))));
-    if (answer) return read_reply(*answer);
+    auto answer =
+        exchange_frames(socket->get(), bytes, timeout.value_or(waits ? kForever : kCallTimeout));
+    if (!answer && call.operation == Operation::kSubmit)
+      answer.error().remedy = "The job may have been queued: see `hetq jobs` before you try again.";
+    if (!answer) return at(paths_.socket(), answer.error());
+    if (*answer) return read_reply(**answer);
     std::this_thread::sleep_for(milliseconds(20));
   }
   return engine_failure("the daemon went away before it answered",

@@ -134,11 +134,12 @@ Result<Reply> change_jobs(Queue& queue, const Principal& caller, const Change& c
   const Allowance allowance;
   for (const JobId& id : change.ids) {
     HETQ_TRY(allowance.check());
-    const std::vector<JobKey> keys = HETQ_TRY(queue.table().keys_of(id));
+    std::vector<JobKey> keys = HETQ_TRY(queue.table().keys_of(id));
+    // An array's waiting tasks, whose changes are checked, come first.
+    std::ranges::reverse(keys);
     std::optional<Refusal> refusal = Refusal{id, Why::kUnknown};
-    // From the last, so that an array's waiting tasks, whose changes are checked, come first.
-    for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
-      const Result<std::optional<Why>> why_not = changer.apply(*key);
+    for (const JobKey key : keys) {
+      const Result<std::optional<Why>> why_not = changer.apply(key);
       if (!why_not) {
         refusal = {id, Why::kInvalid, why_not.error()};
         break;

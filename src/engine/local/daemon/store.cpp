@@ -175,10 +175,10 @@ Status Store::add(Spec& spec, const std::string& token, Launch launch,
   Database& db = *database_;
   spec.id = SpecId{db.last_spec + 1};
   Strings variables = std::exchange(launch.environment, {});
-  auto& [known, known_id] = db.environments[spec.owner.uid];
-  int64_t environment = variables.empty() ? 0 : known_id;
+  const auto& latest = db.environments[spec.owner.uid];
+  int64_t environment = variables.empty() ? 0 : latest.second;
   HETQ_TRY(db.atomically([&]() -> Status {
-    if (!variables.empty() && variables != known) {
+    if (!variables.empty() && variables != latest.first) {
       HETQ_TRY(db.run("INSERT INTO environments VALUES (NULL, ?)", Blob{encode(variables)}));
       environment = db.sql.getLastInsertRowid();
     }

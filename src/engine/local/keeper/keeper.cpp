@@ -10,6 +10,7 @@
 #include "engine/local/paths.hpp"
 #include "engine/local/protocol.hpp"
 #include "sys/host.hpp"
+#include "sys/users.hpp"
 
 namespace hetq {
 namespace {
@@ -51,7 +52,7 @@ class Keeper {
     const std::vector<int>& cpus = assignment.job.run.nodes.front().cpu_ids;
     if (std::exchange(cpus_, cpus) != cpus) bind_to_cpus(cpus);
     if (!ready) return finish({.state = JobState::kPending, .reason = ready.error().cause});
-    job_.emplace(Workshop{loop_, starter_, options_, launch_,
+    job_.emplace(Workshop{loop_, starter_, options_, launch_, groups_,
                           [this](Outcome outcome) { finish(std::move(outcome)); }},
                  std::move(*order->assignment));
     job_->start();
@@ -62,6 +63,7 @@ class Keeper {
     if (!order.launch) return {};
     const Spec& spec = order.assignment->spec;
     options_ = HETQ_TRY(read_job_options(spec.flags));
+    if (spec.owner.uid != getuid()) groups_ = groups_of(spec.owner.user, spec.owner.gid);
     const bool in_place = !order.assignment->where.shared && launch_.script == order.launch->script;
     launch_ = std::move(*order.launch);
     if (spec.mode != Mode::kBatch || in_place) return {};
@@ -139,6 +141,7 @@ class Keeper {
   std::set<std::shared_ptr<Caller>> callers_;
   JobOptions options_;
   Launch launch_;
+  std::vector<gid_t> groups_;
   std::vector<int> cpus_;
   Report report_;
   std::optional<RunningJob> job_;

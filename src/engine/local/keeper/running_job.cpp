@@ -13,7 +13,6 @@
 #include "engine/local/protocol.hpp"
 #include "sys/host.hpp"
 #include "sys/process_table.hpp"
-#include "sys/users.hpp"
 
 namespace hetq {
 namespace {
@@ -71,8 +70,7 @@ Program RunningJob::program() const {
   if (!control.input.empty())
     program.streams[STDIN_FILENO] = {expand_file_pattern(control.input, job), O_RDONLY};
   const Owner& owner = job_.spec.owner;
-  if (owner.uid != getuid())
-    program.user = {owner.uid, owner.gid, groups_of(owner.user, owner.gid)};
+  if (owner.uid != getuid()) program.user = {owner.uid, owner.gid, workshop_.groups};
   return program;
 }
 

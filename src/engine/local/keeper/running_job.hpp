@@ -31,6 +31,7 @@ struct Workshop {
   Starter& starter;
   const JobOptions& options;
   const Launch& launch;
+  const std::vector<gid_t>& groups;  ///< The owner's, where that is not the keeper's own user.
   std::function<void(Outcome)> done;
 };
 
