@@ -78,7 +78,7 @@ def spooler_rate(slots: int, count: int = 2000) -> float:
         return count / seconds(repeated(count, "tsp -n true") + "; tsp -n -f true", env)
 
 
-def ceiling_rate(count: int = 5000) -> float:
+def xargs_rate(count: int = 5000) -> float:
     script = f"seq {count} | xargs -P{CORES} -n1 /bin/sh -c true"
     return count / seconds(script, {"PATH": SYSTEM_PATH})
 
@@ -129,7 +129,7 @@ def with_long_queue(label: str, fill: str) -> None:
 
 
 def main() -> None:
-    trials: dict[str, Callable[[], float]] = {"`xargs`, the ceiling": ceiling_rate}
+    trials: dict[str, Callable[[], float]] = {"`xargs`, with no queue": xargs_rate}
     for slots in (CORES, WIDE):
         trials |= {
             f"task-spooler, {slots} slots": partial(spooler_rate, slots),
