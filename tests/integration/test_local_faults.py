@@ -52,13 +52,12 @@ def test_run_waits_its_turn_even_across_a_daemon_restart(local):
 def test_every_job_runs_once_through_200_kills(local):
     record = "--wrap=echo $SLURM_JOB_ID >> log; exit $((SLURM_JOB_ID % 3))"
     finished = threading.Event()
+    accepted = []
 
     def submit_until_finished(flags, tasks):
-        accepted = []
         while not finished.is_set():
             first = int(local.submit(*flags, "-o/dev/null", record))
-            accepted += range(first, first + tasks)
-        return accepted
+            accepted.extend(range(first, first + tasks))
 
     chance = random.Random(1)
     local("nodes")
@@ -67,7 +66,7 @@ def test_every_job_runs_once_through_200_kills(local):
         clients = [pool.submit(submit_until_finished, *load) for load in loads]
         try:
             kills = set()
-            while len(kills) < 200 and not any(client.done() for client in clients):
+            while min(len(kills), len(accepted)) < 200 and not any(c.done() for c in clients):
                 time.sleep(chance.uniform(0, 0.03))
                 try:
                     os.kill(pid := daemon_pid(local), signal.SIGKILL)
@@ -76,9 +75,11 @@ def test_every_job_runs_once_through_200_kills(local):
                 kills.add(pid)
         finally:
             finished.set()
-    accepted = sorted(job for client in clients for job in client.result())
+    for client in clients:
+        client.result()
+    accepted.sort()
     drained(local, 120)
-    assert len(kills) == 200 and len(accepted) > 200
+    assert min(len(kills), len(accepted)) >= 200
     assert sorted(map(int, (local.folder / "log").read_text().split())) == accepted
     ends = local.slurm("sacct", "-XnP", "-oJobIDRaw,ExitCode", "-Snow-1hour").stdout.split()
     assert sorted(ends) == sorted(f"{job}|{job % 3}:0" for job in accepted)

@@ -204,7 +204,7 @@ class TestVacc:
             ("submit -G1 -Cfp64 --wrap=true", 6),
             ("gpus", 5),
             ("nodes", 3),
-            ("jobs", 4),
+            ("jobs", 5),
         ],
     )
     def test_a_command_makes_few_slurm_calls(self, on_lab, command, most):

@@ -95,9 +95,10 @@ Result<std::vector<JobId>> retry_jobs(const SlurmCommands& slurm, const std::vec
     if (!again.empty()) {
       HETQ_TRY(slurm.change({"scontrol", "requeue", join(again, ",")},
                             "Only a batch job that allows requeueing can run again."));
-      // Slurm would have them wait two minutes. If this fails, they only start later.
+      // Slurm would have them wait two minutes, yet a node only refuses a job within the second in
+      // which its last run ended. If this fails, they merely start later.
       static_cast<void>(
-          slurm.change({"scontrol", "update", "JobId=" + join(again, ","), "StartTime=now"}, ""));
+          slurm.change({"scontrol", "update", "JobId=" + join(again, ","), "StartTime=now+2"}, ""));
     }
     if (!members.empty()) ids.push_back(HETQ_TRY(submit_again(slurm, members)));
   }

@@ -73,16 +73,16 @@ Status Queue::recover() {
 Status Queue::recover_job(JobKey key) {
   const JobRecord job = HETQ_TRY(table_.get(key));
   const Time now = clock_now();
-  Entry entry = HETQ_TRY(entry_of(job));
+  const Entry entry = HETQ_TRY(entry_of(job));
   if (job.pending()) {
-    scheduler_.enqueue(key, std::move(entry), now);
+    scheduler_.enqueue(key, entry, now);
     const Spec& spec = *HETQ_TRY(table_.spec(job.spec));
     const bool attended = spec.mode == Mode::kBatch || process_info(spec.client);
     if (!attended) stop(job, JobState::kCancelled, "its client went away");
     return {};
   }
   table_.note_running(job);
-  scheduler_.adopt(key, std::move(entry), allocation_of(job.run), *job.run.started, now);
+  scheduler_.adopt(key, entry, allocation_of(job.run), *job.run.started, now);
   if (!HETQ_TRY(keepers_.adopt(job)))
     return keeper_done(key, keepers_.last_report(job.run.keeper), false);
   if (job.run.ending)
@@ -291,14 +291,13 @@ Status Queue::requeue(JobRecord job) {
 }
 
 Status Queue::refresh(JobRecord job) {
-  Entry entry = HETQ_TRY(entry_of(job));
+  const Entry entry = HETQ_TRY(entry_of(job));
   table_.put(job);
   if (job.pending()) {
-    scheduler_.enqueue(job.key, std::move(entry), clock_now());
+    scheduler_.enqueue(job.key, entry, clock_now());
     return {};
   }
-  scheduler_.adopt(job.key, std::move(entry), allocation_of(job.run), *job.run.started,
-                   clock_now());
+  scheduler_.adopt(job.key, entry, allocation_of(job.run), *job.run.started, clock_now());
   keepers_.send(job.run.keeper,
                 {.verb = Order::Verb::kSetLimit, .job = job.key, .limit = job.run.limit});
   return {};
