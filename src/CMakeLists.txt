@@ -13,11 +13,12 @@ hetq_layer(model USES fmt::fmt-header-only tl::expected)
 hetq_layer(match USES hetq_model)
 hetq_layer(schedule USES hetq_match)
 hetq_layer(slurmtext USES hetq_model)
+hetq_layer(forecast USES hetq_schedule hetq_slurmtext PRIVATE Threads::Threads)
 
 hetq_layer(sys USES hetq_model PRIVATE Threads::Threads)
 hetq_layer(site USES hetq_slurmtext hetq_sys)
 hetq_layer(engine
-  USES hetq_schedule hetq_site
+  USES hetq_forecast hetq_site
   PRIVATE SQLiteCpp Threads::Threads)
 hetq_layer(app USES hetq_engine PRIVATE nlohmann_json::nlohmann_json)
 hetq_layer(cli USES hetq_app)

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "app/explain.hpp"
+#include "app/prospects.hpp"
 #include "app/read_submission.hpp"
 #include "match/diagnose.hpp"
 #include "match/warnings.hpp"
@@ -71,8 +72,12 @@ std::vector<FitOption> options_of(const Query& query, const Match& found, const 
     (group == groups.end() ? groups.emplace_back() : *group).push_back(&route);
   }
   std::vector<FitOption> options;
-  for (const auto& routes : groups)
-    options.push_back(merge_routes(routes, query.request.wants_gpus(), cluster));
+  for (const auto& routes : groups) {
+    FitOption& option =
+        options.emplace_back(merge_routes(routes, query.request.wants_gpus(), cluster));
+    for (const Route* route : routes)
+      option.routes.push_back(static_cast<size_t>(route - found.routes.data()));
+  }
   std::ranges::stable_sort(options, {}, [](const FitOption& option) {
     const double speed = option.model ? option.model->guessed_speed() : 0;
     return std::tuple(option.needs_other_account, option.availability, option.partitions.empty(),
@@ -130,11 +135,17 @@ Strings advice(const Query& query, const std::vector<FitOption>& options) {
 }
 
 Result<FitReport> fit_on(const Submission& submission, Engine& engine) {
-  const Cluster cluster = HETQ_TRY(engine.cluster(Detail::kQueue));
+  Cluster cluster = HETQ_TRY(engine.cluster(Detail::kAccess));
+  const Job job =
+      proposed_job(submission, HETQ_TRY(query_of(submission, 0, cluster)), cluster, engine);
+  const auto forecaster = HETQ_TRY(
+      Forecaster::open(engine, cluster, {value_of(submission.settings(), "speeds"), {}, job}));
   std::optional<FitReport> shown;
   for (size_t i = 0; i < submission.requests.size(); ++i) {
     const Query query = HETQ_TRY(query_of(submission, i, cluster));
-    FitReport report = report_fit(query, match(query, cluster), cluster);
+    const Match found = match(query, cluster);
+    FitReport report = report_fit(query, found, cluster);
+    if (i == 0) add_forecasts(report, job, query, found, cluster, *forecaster);
     if (submission.requests.size() > 1) {
       report.warnings.push_back(fmt::format("this is component {} of {}; each is checked by itself",
                                             i + 1, submission.requests.size()));

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "app/target.hpp"
-#include "match/matcher.hpp"
+#include "forecast/sampling.hpp"
 
 namespace hetq {
 
@@ -24,6 +24,10 @@ struct FitOption {
   int free_gpus = 0;
   Availability availability = Availability::kOutOfService;
   std::string why_no_start;
+  std::vector<size_t> routes;  ///< Indices into the match.
+  Outlook outlook;
+  Verdict verdict = Verdict::kKeep;  ///< What --choose=soonest would make of it.
+  bool soonest = false;
 };
 
 struct RuledOut {
@@ -43,6 +47,9 @@ struct FitReport {
   Strings request;          ///< As hetq has read it, with script, environment and flags merged.
   std::optional<Time> now;  ///< Unset where the target has no live state, and is taken as idle.
   std::vector<FitOption> options;
+  size_t tasks = 0;  ///< Of an array. Each option's finish is that of the last.
+  Time asked_at;
+  Strings basis;  ///< What the forecasts rest on.
   std::vector<RuledOut> ruled_out;
   Strings conflict;
   std::string explanation;

@@ -7,6 +7,7 @@
 #include <array>
 #include <thread>
 
+#include "app/forecaster.hpp"
 #include "model/hostlist.hpp"
 #include "sys/file.hpp"
 
@@ -81,18 +82,54 @@ Status copy_remote_rest(const Remote& remote, const std::string& path, const Log
   return {};
 }
 
-}  // namespace
-
-Result<std::vector<Job>> list_jobs(Engine& engine, const JobFilter& filter) {
+Result<std::vector<Job>> jobs_by_id(Engine& engine, const JobFilter& filter) {
   std::vector<Job> jobs = HETQ_TRY(engine.jobs(filter));
   const auto order = [](const Job& job) {
     return std::pair(job.id.number(), job.id.task().value_or(INT64_MAX));
   };
   if (!std::ranges::is_sorted(jobs, {}, order)) std::ranges::stable_sort(jobs, {}, order);
-  const auto on_gpus = [](const Job& job) { return job.gpus > 0 && !job.nodes.empty(); };
+  return jobs;
+}
+
+bool on_gpus(const Job& job) { return job.gpus > 0 && !job.nodes.empty(); }
+
+}  // namespace
+
+Result<std::vector<Job>> list_jobs(Engine& engine, const JobFilter& filter) {
+  std::vector<Job> jobs = HETQ_TRY(jobs_by_id(engine, filter));
   if (engine.speaks_slurm() && std::ranges::any_of(jobs, on_gpus))
     name_gpus(jobs, HETQ_TRY(engine.cluster(Detail::kHardware)));
   return jobs;
+}
+
+Result<JobList> list_with_forecasts(Engine& engine, const JobFilter& filter,
+                                    const std::string& speeds_path) {
+  JobList list{"", engine.now(), HETQ_TRY(jobs_by_id(engine, filter))};
+  list.outlooks.resize(list.jobs.size());
+  const bool any_active = !std::ranges::all_of(list.jobs, &Job::finished);
+  const bool to_name = engine.speaks_slurm() && std::ranges::any_of(list.jobs, on_gpus);
+  if (!any_active && !to_name) return list;
+  Cluster cluster = HETQ_TRY(engine.cluster(any_active ? Detail::kAccess : Detail::kHardware));
+  if (any_active) {
+    ForecastInputs inputs{speeds_path};
+    if (filter.ids.empty() && filter.user.empty()) inputs.queue = list.jobs;
+    const auto forecaster = HETQ_TRY(Forecaster::open(engine, cluster, std::move(inputs)));
+    std::map<size_t, std::vector<size_t>> rows;
+    for (size_t row = 0; row < list.jobs.size(); ++row) {
+      const auto index =
+          list.jobs[row].finished() ? std::nullopt : forecaster->index_of(list.jobs[row].id);
+      if (index) rows[*index].push_back(row);
+    }
+    std::vector<size_t> indices;
+    for (const auto& [index, listed] : rows) indices.push_back(index);
+    const std::vector<Outlook> outlooks = forecaster->twin().outlooks(indices);
+    for (size_t i = 0; i < indices.size(); ++i) {
+      for (const size_t row : rows[indices[i]]) list.outlooks[row] = outlooks[i];
+    }
+    list.basis = forecaster->queue_basis();
+  }
+  if (to_name) name_gpus(list.jobs, cluster);
+  return list;
 }
 
 Status check_found(const std::vector<JobId>& ids, const std::vector<Job>& jobs) {

@@ -5,11 +5,23 @@
 #include <vector>
 
 #include "engine/engine.hpp"
+#include "forecast/sampling.hpp"
 
 namespace hetq {
 
 /// In order of id, each with its GPU model where that can be told.
 Result<std::vector<Job>> list_jobs(Engine& engine, const JobFilter& filter);
+
+struct JobList {
+  std::string cluster;
+  Time now;
+  std::vector<Job> jobs;
+  std::vector<Outlook> outlooks;  ///< One for each job; empty ones for those that have ended.
+  std::string basis;
+};
+
+Result<JobList> list_with_forecasts(Engine& engine, const JobFilter& filter,
+                                    const std::string& speeds_path);
 
 /// Fails, naming it, if one of the ids is not among the jobs.
 Status check_found(const std::vector<JobId>& ids, const std::vector<Job>& jobs);

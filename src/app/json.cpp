@@ -31,6 +31,19 @@ Json range(std::optional<Time> time) {
   return {{"p10", text}, {"p50", text}, {"p90", text}};
 }
 
+Json range(const std::optional<Range<Time>>& times) {
+  if (!times) return {};
+  return {{"p10", iso_time(times->p10)}, {"p50", iso_time(times->p50)}, {"p90", known(times->p90)}};
+}
+
+Json seconds(std::optional<Duration> length) { return length ? Json(length->count()) : Json(); }
+
+Json range(const std::optional<Range<Duration>>& lengths) {
+  if (!lengths) return {};
+  return {
+      {"p10", lengths->p10.count()}, {"p50", lengths->p50.count()}, {"p90", seconds(lengths->p90)}};
+}
+
 void add_facts(Json& out, const GpuModel& model) {
   out["vendor"] = known(model.shared(&GpuSpec::vendor));
   out["generation"] = known(model.shared(&GpuSpec::generation));
@@ -47,7 +60,7 @@ void add_facts(Json& out, const GpuModel& model) {
 }
 
 Json option_json(const FitOption& option, const FitReport& report) {
-  const bool now = option.availability == Availability::kNow;
+  constexpr auto kVerdicts = std::to_array<const char*>({"", "later", "overruns"});
   return {{"cluster", report.cluster},
           {"gpu", known(option.gpu)},
           {"vram_gb", option.model ? known(option.model->shared(&GpuSpec::vram_gb)) : Json()},
@@ -60,8 +73,11 @@ Json option_json(const FitOption& option, const FitReport& report) {
           {"node_count", option.node_count},
           {"count", option.gpus},
           {"free", option.free_gpus},
-          {"start", range(now ? std::optional(report.now.value_or(clock_now())) : std::nullopt)},
-          {"finish", nullptr},
+          {"start", range(option.outlook.start)},
+          {"finish", range(option.outlook.finish)},
+          {"run_time_s", range(option.outlook.length)},
+          {"soonest", option.soonest},
+          {"left_out", known(std::string(kVerdicts[static_cast<size_t>(option.verdict)]))},
           {"why_no_start", known(option.why_no_start)}};
 }
 
@@ -103,7 +119,7 @@ Json node_json(const Node& node, const std::vector<const Partition*>& partitions
   return out;
 }
 
-Json job_json(const Job& job, const std::string& cluster) {
+Json job_json(const Job& job, const Outlook& outlook, const std::string& cluster) {
   return {{"id", job.id.text()},
           {"cluster", cluster},
           {"name", job.name},
@@ -113,8 +129,8 @@ Json job_json(const Job& job, const std::string& cluster) {
           {"state", job.state},
           {"reason", known(job.reason)},
           {"submitted", known(job.submitted)},
-          {"start", range(job.started)},
-          {"finish", range(job.ended)},
+          {"start", job.started ? range(job.started) : range(outlook.start)},
+          {"finish", job.ended ? range(job.ended) : range(outlook.finish)},
           {"time_limit_s",
            job.time_limit && job.time_limit != kForever ? Json(job.time_limit->count()) : Json()},
           {"nodelist", known(job.nodes)},
@@ -127,6 +143,35 @@ Json job_json(const Job& job, const std::string& cluster) {
                                                         : Json()}};
 }
 
+Json scenario_json(const Scenario& scenario) {
+  const Replay& run = scenario.replay;
+  const auto percentile = [&](size_t percent) {
+    return run.jobs > 0 ? Json(run.wait_percentiles[percent].count()) : Json();
+  };
+  const auto mean = [&](double value) { return run.jobs > 0 ? Json(value) : Json(); };
+  Json out = {{"name", scenario.name},
+              {"choose", strategy_word(scenario.strategy)},
+              {"jobs", run.jobs},
+              {"mean_wait_s", mean(run.mean_wait)},
+              {"median_wait_s", percentile(50)},
+              {"p90_wait_s", percentile(90)},
+              {"mean_turnaround_s", mean(run.mean_turnaround)},
+              {"mean_lost_s", mean(run.mean_lost)},
+              {"span_s", run.span.count()},
+              {"gpu_utilisation", known(run.gpu_utilisation)},
+              {"cpu_utilisation", run.cpu_utilisation},
+              {"gpus", Json::array()},
+              {"never_run", scenario.never_run}};
+  for (const ModelUse& use : run.models) {
+    out["gpus"].push_back({{"model", use.gpu},
+                           {"count", use.count},
+                           {"jobs", use.jobs},
+                           {"gpu_hours", use.gpu_hours},
+                           {"utilisation", use.utilisation}});
+  }
+  return out;
+}
+
 /// Prints {"key": [...]} one item at a time, so that a long list is never held as a tree.
 class ListPrinter {
  public:
@@ -136,9 +181,10 @@ class ListPrinter {
     if (!text_.ends_with('[')) text_.back() = ',';
     text_ += print(item);
   }
-  std::string finish() {
+  /// `more` are further keys.
+  std::string finish(const Json& more = {}) {
     if (text_.ends_with('\n')) text_.pop_back();
-    return std::move(text_) + "]}\n";
+    return std::move(text_) + (more.empty() ? "]}\n" : "]," + print(more).substr(1));
   }
 
  private:
@@ -153,7 +199,7 @@ std::string fit_json(const std::vector<FitReport>& reports) {
               {"options", Json::array()},  {"ruled_out", Json::array()},
               {"conflict", Json::array()}, {"explanation", nullptr},
               {"fixes", Json::array()},    {"warnings", Json::array()},
-              {"model", nullptr}};
+              {"model", nullptr},          {"basis", Json::array()}};
   for (const FitReport& report : reports) {
     for (const FitOption& option : report.options)
       out["options"].push_back(option_json(option, report));
@@ -164,6 +210,7 @@ std::string fit_json(const std::vector<FitReport>& reports) {
                                   {"unknown", each.unknown}});
     }
     for (const std::string& warning : report.warnings) out["warnings"].push_back(warning);
+    for (const std::string& line : report.basis) out["basis"].push_back(line);
     if (feasible) continue;
     if (out["conflict"].empty()) {
       out["conflict"] = report.conflict;
@@ -233,12 +280,58 @@ std::string nodes_json(const std::vector<Survey>& surveys) {
   return list.finish();
 }
 
-std::string jobs_json(const std::vector<ClusterJobs>& clusters) {
+std::string jobs_json(const std::vector<JobList>& clusters) {
   ListPrinter list("jobs");
-  for (const auto& [cluster, now, jobs] : clusters) {
-    for (const Job& job : jobs) list.add(job_json(job, cluster));
+  Json basis = Json::array();
+  for (const JobList& each : clusters) {
+    for (size_t i = 0; i < each.jobs.size(); ++i)
+      list.add(job_json(each.jobs[i], each.outlooks[i], each.cluster));
+    if (!each.basis.empty()) basis.push_back(each.basis);
   }
-  return list.finish();
+  return list.finish({{"basis", basis}});
+}
+
+std::string why_json(const WhyReport& report) {
+  Json out = job_json(report.job, report.outlook, "");
+  out.erase("cluster");
+  out.update({{"cause", report.cause},
+              {"summary", report.summary},
+              {"details", report.details},
+              {"can_start", report.can_start ? Json(*report.can_start) : Json()},
+              {"blockers", Json::array()},
+              {"suggestions", Json::array()},
+              {"basis", report.basis}});
+  for (const JobId& id : report.blockers) out["blockers"].push_back(id.text());
+  for (const Suggestion& each : report.suggestions) {
+    out["suggestions"].push_back({{"args", each.flags},
+                                  {"command", known(each.command)},
+                                  {"effect", known(each.effect)},
+                                  {"saves_s", seconds(each.saves)},
+                                  {"start", range(each.start)}});
+  }
+  return print(out);
+}
+
+std::string simulation_json(const Simulation& simulation) {
+  Json out = scenario_json(simulation.scenarios.front());
+  out.update({{"unreadable_lines", simulation.unreadable_lines},
+              {"unfinished", simulation.unfinished},
+              {"recorded_mean_wait_s", known(simulation.recorded_mean_wait)},
+              {"scenarios", Json::array()},
+              {"backtest", nullptr},
+              {"warnings", simulation.warnings}});
+  for (const Scenario& each : simulation.scenarios) out["scenarios"].push_back(scenario_json(each));
+  if (const auto& score = simulation.backtest) {
+    const auto scored = [&](double value) { return score->forecasts > 0 ? Json(value) : Json(); };
+    out["backtest"] = {{"moments", score->moments},
+                       {"forecasts", score->forecasts},
+                       {"unknown", score->unknown},
+                       {"mean_error_s", scored(score->mean_error)},
+                       {"median_error_s", scored(score->median_error)},
+                       {"constant_error_s", scored(score->constant_error)},
+                       {"inside_range", scored(score->inside_range)}};
+  }
+  return print(out);
 }
 
 std::string cancelled_json(const Cancelled& cancelled) {

@@ -4,21 +4,19 @@
 #include "app/fit.hpp"
 #include "app/hardware.hpp"
 #include "app/jobs.hpp"
+#include "app/simulate.hpp"
 #include "app/usage.hpp"
+#include "app/why.hpp"
 
 namespace hetq {
-
-struct ClusterJobs {
-  std::string cluster;
-  Time now;
-  std::vector<Job> jobs;
-};
 
 std::string fit_json(const std::vector<FitReport>& reports);
 std::string gpus_json(const std::vector<Survey>& surveys);
 std::string catalogue_json(const GpuCatalogue& catalogue);
 std::string nodes_json(const std::vector<Survey>& surveys);
-std::string jobs_json(const std::vector<ClusterJobs>& clusters);
+std::string jobs_json(const std::vector<JobList>& clusters);
+std::string why_json(const WhyReport& report);
+std::string simulation_json(const Simulation& simulation);
 std::string usage_json(const std::vector<UsageReport>& reports);
 std::string reservations_json(const std::vector<Cluster>& clusters);
 std::string ids_json(const std::string& key, const std::vector<JobId>& ids);

@@ -12,15 +12,24 @@ namespace hetq {
 namespace {
 
 /// The flags that give a waiting Slurm job those needs, in place of the needs themselves.
-Result<Strings> compile_change(Engine& engine, const Job& job, Strings flags,
-                               const Cluster& cluster, const Progress& progress) {
+Result<Strings> compile_change(Engine& engine, const Job& job, Strings flags, Cluster& cluster,
+                               const Progress& progress) {
   if (!job.pending())
     return answer_no(fmt::format("job {} has started", job.id.text()),
                      "Its needs can no longer change.");
-  Strings merged = job.request;
+  // Only what needs bear on is compiled again; Slurm keeps the rest as it is.
+  const Request& asked = *job.request;
+  Request before{.gpus = asked.gpus,
+                 .gpus_per_node = asked.gpus_per_node,
+                 .constraint = asked.constraint,
+                 .partitions = asked.partitions,
+                 .exclude = asked.exclude,
+                 .account = asked.account};
+  if (asked.min_nodes > 1) before.min_nodes = before.max_nodes = asked.min_nodes;
+  if (job.time_limit < kForever) before.time_limit = job.time_limit;
+  Strings merged = request_flags(before);
   std::ranges::copy_if(flags, std::back_inserter(merged),
                        [](const std::string& flag) { return !flag.ends_with('='); });
-  const Request before = HETQ_TRY(read_request(settings_of(job.request), {}));
   const Query query =
       HETQ_TRY(make_query(HETQ_TRY(read_request(settings_of(merged), {})), cluster));
   const Plan plan = HETQ_TRY(compile_for_slurm(query, cluster, engine));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "app/fit.hpp"
+#include "app/prospects.hpp"
 #include "app/read_submission.hpp"
 #include "match/compile.hpp"
 #include "match/settle.hpp"
@@ -15,7 +16,8 @@ namespace {
 
 bool has_needs(const Submission& submission, const Cluster& cluster) {
   return std::ranges::any_of(submission.requests, [&](const Request& request) {
-    return mentions_needs(request.constraint, cluster) || mentions_needs(request.prefer, cluster);
+    return mentions_needs(request.constraint, cluster) || mentions_needs(request.prefer, cluster) ||
+           asks_for_soonest(request);
   });
 }
 
@@ -102,11 +104,20 @@ Failure refused_as_expected(Error doubt, const Error& refusal) {
 
 }  // namespace
 
-Result<Plan> compile_for_slurm(const Query& query, const Cluster& cluster, const Engine& engine) {
+Result<Plan> compile_for_slurm(Query query, Cluster& cluster, Engine& engine,
+                               const Submission* submission) {
   Match found = match(query, cluster);
   if (!found.feasible()) return Failure(why_nothing_fits(query, found, cluster));
   Settled settled = HETQ_TRY(settle(
       query, found, cluster, engine.remote() != nullptr ? engine.remote()->arch : host_arch()));
+  if (submission != nullptr) {
+    LeftOut left_out =
+        HETQ_TRY(models_to_leave_out(*submission, query, settled.routes, cluster, engine));
+    query.avoided = std::move(left_out.models);
+    std::erase_if(settled.routes,
+                  [&](const Route& route) { return contains(query.avoided, route.model); });
+    if (!left_out.note.empty()) settled.notes.push_back(std::move(left_out.note));
+  }
   Compiled compiled = compile(query, std::move(settled.routes), cluster);
   found.routes = std::move(compiled.routes);
   Plan plan{std::move(compiled.request), std::move(compiled.notes),
@@ -125,17 +136,20 @@ Error explain_refusal(Error refusal, const Submission& submission, const Cluster
 }
 
 Result<Plan> plan_submission(const Submission& submission, Engine& engine) {
+  if (!engine.speaks_slurm() && submission.has("speeds")) {
+    return at("--speeds", bad_input("the one-machine engine has one table of speeds for all jobs",
+                                    "Save it as speeds.csv, beside the site file."));
+  }
   if (!engine.speaks_slurm())
     return Plan{.request = submission.requests.front(), .warnings = reading_warnings(submission)};
-  const Cluster cluster = HETQ_TRY(engine.cluster(Detail::kAccess));
+  Cluster cluster = HETQ_TRY(engine.cluster(Detail::kAccess));
   // That option is hetq's, so Slurm would never see it and refuse it.
   if (submission.requests.front().gpu_share) HETQ_TRY(query_of(submission, 0, cluster));
   const bool needs = has_needs(submission, cluster);
   if (needs) HETQ_TRY(check_placeable(submission));
-  Plan plan =
-      needs
-          ? HETQ_TRY(compile_for_slurm(HETQ_TRY(query_of(submission, 0, cluster)), cluster, engine))
-          : pass_through(submission, cluster);
+  Plan plan = needs ? HETQ_TRY(compile_for_slurm(HETQ_TRY(query_of(submission, 0, cluster)),
+                                                 cluster, engine, &submission))
+                    : pass_through(submission, cluster);
   for (const Strings& more :
        {reading_warnings(submission),
         engine.remote() == nullptr ? missing_output_folders(submission) : Strings()})

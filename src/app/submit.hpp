@@ -17,8 +17,9 @@ struct Plan {
 
 Result<Plan> plan_submission(const Submission& submission, Engine& engine);
 
-/// For a query with needs.
-Result<Plan> compile_for_slurm(const Query& query, const Cluster& cluster, const Engine& engine);
+/// For a query with needs. Given its submission, models that finish it clearly later are left out.
+Result<Plan> compile_for_slurm(Query query, Cluster& cluster, Engine& engine,
+                               const Submission* submission = nullptr);
 
 /// Turns the local engine's refusal into the full answer: why nothing fits, and what would.
 Error explain_refusal(Error refusal, const Submission& submission, const Cluster& cluster);

@@ -7,6 +7,7 @@
 #include "app/submit.hpp"
 #include "cli/console.hpp"
 #include "cli/engine_commands.hpp"
+#include "cli/forecast_commands.hpp"
 #include "cli/help.hpp"
 #include "cli/invocation.hpp"
 #include "cli/job_views.hpp"
@@ -63,18 +64,18 @@ Result<int> jobs_command(const Invocation& call) {
       HETQ_TRY(job_ids(call.operands)), call.value("user"),
       call.has("all") ? std::optional(clock_now() - std::chrono::days(7)) : std::nullopt};
   int status = 0;
-  const auto clusters = HETQ_TRY(
-      ask_each<ClusterJobs>(call.settings, status, [&](Target& target) -> Result<ClusterJobs> {
-        if (call.has("me")) filter.user = target.user();
-        return ClusterJobs{target.name, target.engine->now(),
-                           HETQ_TRY(list_jobs(*target.engine, filter))};
-      }));
+  const auto clusters = HETQ_TRY(ask_each<JobList>(call.settings, status, [&](Target& target) {
+    if (call.has("me")) filter.user = target.user();
+    Result<JobList> list = list_with_forecasts(*target.engine, filter, call.value("speeds"));
+    if (list) list->cluster = target.name;
+    return list;
+  }));
   std::vector<Job> all;
-  for (const ClusterJobs& each : clusters) {
+  for (const JobList& each : clusters) {
     if (!filter.ids.empty()) all.insert(all.end(), each.jobs.begin(), each.jobs.end());
     if (call.has("json") || (each.jobs.empty() && !filter.ids.empty())) continue;
     print_section(clusters.size(), each.cluster,
-                  jobs_view(each.jobs, call.has("tasks"), each.now, current_screen()));
+                  jobs_view(each, call.has("tasks"), current_screen()));
   }
   if (call.has("json")) print(jobs_json(clusters));
   HETQ_TRY(check_found(filter.ids, all));
@@ -169,7 +170,19 @@ const std::vector<CommandEntry>& commands() {
         {"catalogue"}},
        gpus_command},
       {"nodes", {}, {{"constraint", 'C', kRequired}, {"partition", 'p', kRequired}}, nodes_command},
-      {"jobs", {}, {{"me"}, {"user", 'u', kRequired}, {"all", 'a'}, {"tasks"}}, jobs_command},
+      {"jobs",
+       {},
+       {{"me"}, {"user", 'u', kRequired}, {"all", 'a'}, {"tasks"}, {"speeds", 0, kRequired}},
+       jobs_command},
+      {"why", {}, {{"speeds", 0, kRequired}}, why_command},
+      {"simulate",
+       {},
+       {{"speeds", 0, kRequired},
+        {"choose", 0, kRequired},
+        {"add", 0, kRequired},
+        {"html", 0, kRequired},
+        {"backtest"}},
+       simulate_command},
       {"logs", {}, {{"follow", 'f'}, {"lines", 'n', kRequired}, {"error", 'e'}}, logs_command},
       {"cancel", {}, {{"signal", 's', kRequired}}, cancel_command},
       {"update", {}, update_options(), update_command},

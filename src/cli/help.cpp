@@ -56,10 +56,13 @@ Show the nodes. Those that look alike share a row.
 )",
      true},
     {"fit", R"(Usage: hetq fit [OPTION]... [SCRIPT]
-Say where a request can run. If it cannot, say why, and list the nearest
-requests that can. It takes sbatch's options and scripts, and submits nothing.
+Say where a request can run, and when it would start and finish on each GPU
+model: the median, with the 10th and 90th percentiles in brackets. If it cannot
+run, say why, and list the nearest requests that can. It takes sbatch's options
+and scripts, and submits nothing. The job's name (-J) finds its earlier runs.
 Exit status: 0 if it can run, 1 if not, 2 for bad input.
 
+  --speeds FILE a table of each job name's speed on each GPU
   --json        print JSON)",
      R"(  hetq fit --gpus=2 -C 'vram>=80G&fp64' -t 4:00:00
   hetq fit train.sh --on examples/vacc.toml
@@ -71,6 +74,12 @@ hetq's own options go before the script, or on #HETQ lines in it.
 
   --wrap=TEXT   run a shell command instead of a script
   -W, --wait    wait for the job, and exit as it did
+  --choose=soonest
+                leave out GPUs on which the job would clearly finish later;
+                the default for a job with needs
+  --choose=as-asked
+                offer the job every GPU that fits
+  --speeds FILE on Slurm, a table of each job name's speed on each GPU
   --share-gpu=SIZE
                 on this machine, take only that much of one GPU's memory
   --dry-run     print the plain sbatch command, and submit nothing
@@ -96,15 +105,40 @@ Start your shell as a job. It takes srun's options, plus needs.
 )",
      true},
     {"jobs", R"(Usage: hetq jobs [OPTION]... [ID]...
-Show the queue, and your jobs that have just ended.
+Show the queue with forecasts, and your jobs that have just ended.
 
   --me          only your jobs
   -u USER       only this user's
   -a, --all     also those that ended in the last 7 days
   --tasks       a line for each task of an array, not one for the array
+  --speeds FILE a table of each job name's speed on each GPU
   --json        print JSON)",
      R"(  hetq jobs --me
   hetq jobs 4711 --json
+)"},
+    {"why", R"(Usage: hetq why [OPTION]... ID
+Say what a job waits for, when it should start, and which small changes would
+start it sooner. For a job that has failed, say why, and what to ask for next.
+
+  --speeds FILE a table of each job name's speed on each GPU
+  --json        print JSON)",
+     R"(  hetq why 4711
+  hetq why 4711_3 --json
+)"},
+    {"simulate", R"(Usage: hetq simulate [OPTION]... TRACE
+Replay `sacct -P` text or an SWF file on an empty cluster, and report waits,
+turnaround, time lost and use. Several targets, --add and a list for --choose
+each give scenarios to compare.
+
+  --speeds FILE scale run times and limits by this table of speeds
+  --choose LIST as-asked (the default); soonest, as `submit` chooses; fastest,
+                in which each job waits for its fastest GPU
+  --add GPU:N   also try it with that many more GPUs; may be repeated
+  --backtest    score forecasts against the starts that the trace records
+  --html FILE   write a report with charts
+  --json        print JSON)",
+     R"(  hetq simulate sacct.txt --on slurm --add h200:8 --html report.html
+  hetq simulate sacct.txt --on slurm.conf --speeds speeds.csv --choose=soonest
 )"},
     {"logs", R"(Usage: hetq logs [OPTION]... ID
 Print a job's output.
@@ -230,16 +264,17 @@ std::string version_text() { return "hetq " HETQ_VERSION; }
 
 std::string general_help() {
   return std::string(
-             R"(Say what a job needs. hetq finds the GPUs that can run it, and runs it on this
-machine or on Slurm.
+             R"(Say what a job needs. hetq finds the GPUs that can run it, says when it will
+finish on each, and runs it on this machine or on Slurm.
 
 Usage: hetq COMMAND [OPTION]...
 
   gpus, nodes   what is there, what is free, and what you may use
-  fit           where a request can run; or why not, and what can instead
+  fit           where a request can run and when; or why not, and what can
   submit        queue a batch job, as sbatch does
   run, shell    run a command or a shell as a job, as srun does
   jobs, logs    the queue; a job's output
+  why           why a job waits or has failed, and what to change
   cancel        end jobs
   update, retry change, hold or release jobs; run them again
   usage         GPU hours by user, account and model
@@ -249,6 +284,7 @@ Usage: hetq COMMAND [OPTION]...
 For operators:
   drain, resume take a node or one GPU out of service, and put it back
   reserve       hold hardware for some users
+  simulate      replay a trace on a real or imagined cluster
   daemon        this machine's engine, in the foreground
 
 Options, before or after the command:)")

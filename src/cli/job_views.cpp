@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "app/forecaster.hpp"
 #include "model/hostlist.hpp"
 #include "slurmtext/control_text.hpp"
 #include "sys/host.hpp"
@@ -17,7 +18,7 @@ Colour state_colour(const Job& job) {
   return job.finished() ? Colour::kBad : Colour::kWarn;
 }
 
-Row job_row(const Job& job, Time now) {
+Row job_row(const Job& job, const Outlook& outlook, Time now) {
   std::string gpus = job.gpus > 0 ? std::to_string(job.gpus) : "";
   if (job.gpus > 0 && !job.gpu.empty()) gpus += " x " + job.gpu;
   std::string remark = job.reason;
@@ -30,6 +31,8 @@ Row job_row(const Job& job, Time now) {
           job.started ? duration_flag(std::max(Duration(0), job.ended.value_or(now) - *job.started))
                       : "",
           job.time_limit && job.time_limit != kForever ? duration_flag(*job.time_limit) : "",
+          job.pending() && outlook.start ? range_words(from_now(*outlook.start, now)) : "",
+          outlook.finish ? range_words(from_now(*outlook.finish, now)) : "",
           std::to_string(job.cpus),
           gpus,
           job.partition,
@@ -73,9 +76,29 @@ Job array_summary(std::span<const Job> parts) {
   return summary;
 }
 
+/// The first start and the last finish of those that have not ended.
+Outlook array_outlook(std::span<const Job> parts, std::span<const Outlook> outlooks) {
+  Outlook all;
+  bool all_finish = true;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const auto& [start, finish, length, reached] = outlooks[i];
+    all_finish &= parts[i].finished() || finish;
+    if (start && (!all.start || start->p50 < all.start->p50)) all.start = start;
+    if (finish && (!all.finish || finish->p50 > all.finish->p50)) all.finish = finish;
+  }
+  if (!all_finish) all.finish.reset();
+  return all;
+}
+
 }  // namespace
 
-std::string jobs_view(const std::vector<Job>& jobs, bool each_task, Time now, Screen screen) {
+std::string clock_words(Time time, Time now) {
+  if (format_time(time, "%F") == format_time(now, "%F")) return format_time(time, "%R");
+  return format_time(time, time - now < std::chrono::days(6) ? "%a %R" : "%F");
+}
+
+std::string jobs_view(const JobList& list, bool each_task, Screen screen) {
+  const std::vector<Job>& jobs = list.jobs;
   if (jobs.empty()) return "No jobs.\n";
   std::vector<Row> rows;
   for (auto first = jobs.begin(), end = first; first != jobs.end(); first = end) {
@@ -85,20 +108,26 @@ std::string jobs_view(const std::vector<Job>& jobs, bool each_task, Time now, Sc
                              [&](const Job& job) { return job.id.number() != first->id.number(); })
               : first + 1;
     const bool several = in_array && (end - first > 1 || !first->id.task());
-    rows.push_back(job_row(several ? array_summary({first, end}) : *first, now));
+    const auto outlooks =
+        std::span(list.outlooks).subspan(static_cast<size_t>(first - jobs.begin()));
+    rows.push_back(job_row(several ? array_summary({first, end}) : *first,
+                           array_outlook({first, end}, outlooks), list.now));
   }
   return render_table({{"ID"},
                        {"NAME"},
                        {"USER", 1},
                        {"STATE"},
                        {"TIME"},
-                       {"LIMIT", 4},
-                       {"CPUS", 5},
+                       {"LIMIT", 5},
+                       {"STARTS IN"},
+                       {"ENDS IN", 2},
+                       {"CPUS", 6},
                        {"GPUS"},
-                       {"PARTITION", 3},
-                       {"NODES", 2},
+                       {"PARTITION", 4},
+                       {"NODES", 3},
                        {"REASON"}},
-                      std::move(rows), screen);
+                      std::move(rows), screen) +
+         (list.basis.empty() ? "" : "Forecasts: " + list.basis + ".\n");
 }
 
 std::string usage_view(const UsageReport& report, Screen screen) {

@@ -1,13 +1,16 @@
 // Tables of jobs, use and reservations.
 #pragma once
 
+#include "app/jobs.hpp"
 #include "app/usage.hpp"
 #include "cli/table.hpp"
 
 namespace hetq {
 
-/// `jobs` are in order of id. Unless `each_task`, an array is one line with its progress.
-std::string jobs_view(const std::vector<Job>& jobs, bool each_task, Time now, Screen screen);
+/// Unless `each_task`, an array is one line with its progress.
+std::string jobs_view(const JobList& list, bool each_task, Screen screen);
+/// "15:20", with the day unless that is today.
+std::string clock_words(Time time, Time now);
 std::string usage_view(const UsageReport& report, Screen screen);
 std::string reservations_view(const std::vector<Reservation>& reservations, Screen screen);
 

@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "app/forecaster.hpp"
+#include "cli/job_views.hpp"
 #include "model/hostlist.hpp"
 
 namespace hetq {
@@ -38,10 +40,21 @@ std::string where_text(Strings partitions, const Strings& ssh_nodes) {
   return join(partitions, ", ");
 }
 
-Cell start_cell(const FitOption& option) {
-  if (option.availability == Availability::kNow) return {"now", Colour::kGood};
-  return {fmt::format("unknown ({})", option.why_no_start),
-          option.availability == Availability::kBusy ? Colour::kWarn : Colour::kBad};
+Cell start_cell(const FitOption& option, Time now) {
+  if (!option.outlook.start) {
+    return {fmt::format("unknown ({})", option.why_no_start),
+            option.availability == Availability::kBusy ? Colour::kWarn : Colour::kBad};
+  }
+  const std::string words = range_words(from_now(*option.outlook.start, now));
+  return {words, words == "now" ? Colour::kGood : Colour::kWarn};
+}
+
+Cell finish_cell(const FitOption& option, Time now) {
+  const std::string time =
+      option.outlook.finish ? clock_words(option.outlook.finish->p50, now) : "";
+  if (option.verdict == Verdict::kOverruns) return {"over its limit", Colour::kBad};
+  if (option.soonest) return {time + " <- soonest", Colour::kGood};
+  return {time, option.verdict == Verdict::kLater ? Colour::kDim : Colour::kPlain};
 }
 
 std::string gpu_remarks(const GpuSummary& gpu) {
@@ -54,14 +67,14 @@ std::string gpu_remarks(const GpuSummary& gpu) {
 }
 
 /// Nodes that look the same, shown as one row.
-struct NodeGroup {
+struct LikeNodes {
   const Node* first = nullptr;
   std::string partitions;
   Strings names;
   std::vector<int> free_gpus;
 };
 
-Row node_row(const NodeGroup& group) {
+Row node_row(const LikeNodes& group) {
   const Node& node = *group.first;
   const Hardware& hardware = *node.hardware;
   const int count = static_cast<int>(group.names.size());
@@ -118,28 +131,34 @@ std::string fit_view(const FitReport& report, Screen screen) {
         gpu,
         {option.gpus > 0 ? free_cell(option.free_gpus, option.gpus) : "",
          several_nodes ? counted(static_cast<int64_t>(option.node_count), "node") : "",
-         start_cell(option),
+         start_cell(option, report.asked_at),
+         option.outlook.length ? range_words(*option.outlook.length) : "",
+         finish_cell(option, report.asked_at),
          where_text(option.partitions, option.ssh_nodes),
          {join(option.accounts, ","), option.needs_other_account ? Colour::kWarn : Colour::kPlain},
          varies(&FitOption::arch) ? option.arch : "",
          fold_hosts(option.nodes)}));
   }
-  std::string text = render_table({{"GPU"},
-                                   {"VRAM"},
-                                   {"FP64", 4},
-                                   {"LINK", 3},
-                                   {"FREE"},
-                                   {"TAKES"},
-                                   {"STARTS"},
-                                   {"PARTITION"},
-                                   {"ACCOUNT"},
-                                   {"ARCH", 1},
-                                   {"NODES", 5}},
-                                  std::move(rows), screen);
+  std::string text =
+      render_table({{"GPU"},
+                    {"VRAM"},
+                    {"FP64", 4},
+                    {"LINK", 3},
+                    {"FREE"},
+                    {"TAKES"},
+                    {"STARTS"},
+                    {"RUNS", 2},
+                    {report.tasks > 1 ? fmt::format("ALL {} DONE BY", report.tasks) : "DONE BY"},
+                    {"PARTITION"},
+                    {"ACCOUNT"},
+                    {"ARCH", 1},
+                    {"NODES", 5}},
+                   std::move(rows), screen);
   Strings ruled_out;
   for (const RuledOut& each : report.ruled_out)
     ruled_out.push_back(fmt::format("{} ({})", each.gpu, each.reason));
   if (!ruled_out.empty()) text += wrapped("Ruled out:", ruled_out, screen);
+  for (const std::string& line : report.basis) text += printable(line) + "\n";
   if (!report.now) text += "The target shows no jobs, so its nodes count as idle.\n";
   return text;
 }
@@ -192,7 +211,7 @@ std::string catalogue_view(const GpuCatalogue& catalogue, Screen screen) {
 
 std::string nodes_view(const Survey& survey, Screen screen) {
   const auto partitions = survey.cluster.partitions_by_node();
-  std::vector<NodeGroup> groups;
+  std::vector<LikeNodes> groups;
   std::map<std::tuple<const Hardware*, std::string_view, std::string_view, std::string, bool>,
            size_t>
       group_of;
@@ -210,12 +229,12 @@ std::string nodes_view(const Survey& survey, Screen screen) {
       groups.push_back({.first = &node,
                         .partitions = join(where, ","),
                         .free_gpus = std::vector<int>(node.hardware->gpus.size())});
-    NodeGroup& group = groups[known->second];
+    LikeNodes& group = groups[known->second];
     group.names.push_back(node.name);
     for (size_t i = 0; i < group.free_gpus.size(); ++i) group.free_gpus[i] += node.free_gpus(i);
   }
   std::vector<Row> rows;
-  for (const NodeGroup& group : groups) rows.push_back(node_row(group));
+  for (const LikeNodes& group : groups) rows.push_back(node_row(group));
   if (rows.empty()) return "No nodes.\n";
   std::string notes;
   for (const auto& entry : survey.nodes) {

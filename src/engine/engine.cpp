@@ -14,6 +14,8 @@ Time Engine::now() const { return clock_now(); }
 
 Result<Cluster> Engine::cluster(Detail /*detail*/) { return unable(); }
 Result<std::vector<Job>> Engine::jobs(const JobFilter& /*filter*/) { return unable(); }
+std::vector<Job> Engine::history(const Cluster& /*cluster*/, bool /*only_own*/) { return {}; }
+void Engine::read_limits(Cluster& /*cluster*/) {}
 Status Engine::check(const Submission& /*submission*/, const Request& /*request*/,
                      const Progress& /*progress*/) {
   return unable();
@@ -52,7 +54,13 @@ Result<Cluster> with_facts(Cluster cluster, const std::string& site_path) {
   return cluster;
 }
 
+std::string speeds_beside(const std::string& site_path) {
+  if (site_path.empty()) return "";
+  return (is_folder(site_path) ? site_path : parent_folder(site_path)) + "/speeds.csv";
+}
+
 void mark_promised(Cluster& cluster, const std::vector<Job>& jobs) {
+  if (jobs.empty()) return;
   const auto index = cluster.node_index();
   for (const Job& job : jobs) {
     if (!job.pending() || job.planned_nodes.empty()) continue;
@@ -61,6 +69,18 @@ void mark_promised(Cluster& cluster, const std::vector<Job>& jobs) {
         cluster.nodes[node->second].promised = true;
     }
   }
+}
+
+void add_past_jobs(std::vector<Job> past, bool earlier_runs, std::vector<Job>& jobs) {
+  std::map<std::string, std::optional<Time>> live;
+  for (const Job& job : jobs) live[job.raw_id] = job.started;
+  std::erase_if(past, [&](const Job& job) {
+    const auto known = live.find(job.raw_id);
+    const bool earlier_run =
+        earlier_runs && known != live.end() && job.ended && job.started != known->second;
+    return !job.finished() || (known != live.end() && !earlier_run);
+  });
+  std::ranges::move(past, std::back_inserter(jobs));
 }
 
 bool selects(const JobFilter& filter, const Job& job) {

@@ -14,7 +14,6 @@ namespace hetq {
 enum class Detail {
   kHardware,  ///< Nodes, partitions and what jobs hold.
   kAccess,    ///< Also who the user is, and reservations.
-  kQueue,     ///< Also which nodes are promised to waiting jobs.
 };
 
 struct JobFilter {
@@ -22,6 +21,7 @@ struct JobFilter {
   std::string user;        ///< Empty for everyone.
   /// Also the jobs that have ended since then, not only those that have just ended.
   std::optional<Time> since;
+  bool live = false;          ///< Only what the scheduler itself still knows, for a forecast.
   bool earlier_runs = false;  ///< A job that was requeued appears once for each run.
 };
 
@@ -48,6 +48,8 @@ class Engine {
 
   /// Whether jobs reach it as sbatch and srun commands, so that needs must be compiled.
   [[nodiscard]] virtual bool speaks_slurm() const { return true; }
+  /// False for a description or a snapshot.
+  [[nodiscard]] virtual bool runs_jobs() const { return true; }
   /// The host on which its commands run and its jobs' files are; null for this one.
   [[nodiscard]] virtual const Remote* remote() const { return nullptr; }
   /// The moment that its state describes.
@@ -57,6 +59,13 @@ class Engine {
   virtual Result<Cluster> cluster(Detail detail);
   /// With any task of an array come all the others.
   virtual Result<std::vector<Job>> jobs(const JobFilter& filter);
+  /// Jobs that have ended, for forecasts to learn from: as many as are known, perhaps none.
+  virtual std::vector<Job> history(const Cluster& cluster, bool only_own);
+  /// Adds the caps, shares and usage that accounting keeps to the cluster's policy, as far as they
+  /// can be read.
+  virtual void read_limits(Cluster& cluster);
+  /// Where its table of speeds would be; empty for nowhere.
+  [[nodiscard]] virtual std::string speeds_path() const { return ""; }
 
   /// Fails if the engine would refuse the job. It runs nothing. An engine that speaks Slurm is
   /// given `request` in plain Slurm terms, and any other as written.
@@ -93,8 +102,14 @@ Failure become_command(const Remote* remote, Strings argv, const Submission& sub
 /// hardware.
 Result<Cluster> with_facts(Cluster cluster, const std::string& site_path);
 
+/// The table of speeds that goes with a site file; empty if there is no site file.
+std::string speeds_beside(const std::string& site_path);
+
 /// Marks the nodes on which waiting jobs are planned to start.
 void mark_promised(Cluster& cluster, const std::vector<Job>& jobs);
+
+/// Accounting lags, so it is trusted only for jobs that have ended and left the queue.
+void add_past_jobs(std::vector<Job> past, bool earlier_runs, std::vector<Job>& jobs);
 
 /// Whether the filter's ids and user admit the job.
 bool selects(const JobFilter& filter, const Job& job);

@@ -6,7 +6,9 @@
 #include "site/site_file.hpp"
 #include "slurmtext/cluster_text.hpp"
 #include "slurmtext/job_text.hpp"
+#include "slurmtext/policy_text.hpp"
 #include "slurmtext/slurm_conf.hpp"
+#include "slurmtext/trace.hpp"
 #include "sys/file.hpp"
 
 namespace hetq {
@@ -23,8 +25,8 @@ class FileEngine final : public Engine {
     return parse_time(optional_file("now.txt").value_or("")).value_or(Engine::now());
   }
 
-  Result<Cluster> cluster(Detail detail) override {
-    if (is_folder(path_)) return snapshot(detail);
+  Result<Cluster> cluster(Detail /*detail*/) override {
+    if (is_folder(path_)) return snapshot();
     return described(HETQ_TRY(read_file(path_)));
   }
 
@@ -47,11 +49,30 @@ class FileEngine final : public Engine {
   Result<std::vector<Job>> jobs(const JobFilter& filter) override {
     if (!is_folder(path_)) return {};
     std::vector<Job> jobs = read_scontrol_jobs(HETQ_TRY(optional_file("scontrol-show-job.txt")));
+    if (filter.live) return jobs;
+    if (filter.since || !filter.ids.empty()) add_past_jobs(past_jobs(), false, jobs);
     std::erase_if(jobs, [&](const Job& job) {
-      return !selects(filter, job) || (job.finished() && !filter.since && filter.ids.empty());
+      return !selects(filter, job) ||
+             (job.finished() && filter.ids.empty() && (!filter.since || job.ended < filter.since));
     });
     return jobs;
   }
+
+  std::vector<Job> history(const Cluster& /*cluster*/, bool /*only_own*/) override {
+    return past_jobs();
+  }
+
+  void read_limits(Cluster& cluster) override {
+    read_qos_table(optional_file("sacctmgr-show-qos.txt").value_or(""), cluster.policy);
+    read_association_table(optional_file("sacctmgr-show-association.txt").value_or(""),
+                           cluster.policy);
+    read_usage_table(optional_file("sshare.txt").value_or(""), cluster.policy);
+  }
+
+  [[nodiscard]] std::string speeds_path() const override {
+    return speeds_beside(is_folder(path_) || lower(path_).ends_with(".toml") ? path_ : site_path_);
+  }
+  [[nodiscard]] bool runs_jobs() const override { return false; }
 
  private:
   [[nodiscard]] Failure unable() const override {
@@ -60,20 +81,30 @@ class FileEngine final : public Engine {
                      "--dry-run shows the command.");
   }
 
+  [[nodiscard]] std::vector<Job> past_jobs() const {
+    std::vector<Job> jobs =
+        read_trace(optional_file("sacct.txt").value_or(""), "").value_or(Trace()).jobs;
+    std::erase_if(jobs, [moment = now()](const Job& job) { return job.ended > moment; });
+    return jobs;
+  }
+
   [[nodiscard]] Result<std::string> optional_file(const std::string& name) const {
     const std::string path = path_ + "/" + name;
     return path_exists(path) ? read_file(path, kMaxSnapshotBytes) : "";
   }
 
-  Result<Cluster> snapshot(Detail detail) {
+  Result<Cluster> snapshot() {
     const std::string node_file = path_ + "/scontrol-show-node.txt";
     const std::string partition_file = path_ + "/scontrol-show-partition.txt";
     const std::string nodes = HETQ_TRY(optional_file("scontrol-show-node.txt"));
     const std::string partitions = HETQ_TRY(optional_file("scontrol-show-partition.txt"));
     const std::string config = HETQ_TRY(optional_file("scontrol-show-config.txt"));
+    const std::string reservations = HETQ_TRY(optional_file("scontrol-show-reservation.txt"));
     const ClusterRecords records{
         .nodes = parse_scontrol(nodes, "NodeName", node_file),
         .partitions = parse_scontrol(partitions, "PartitionName", partition_file),
+        .reservations =
+            parse_scontrol(reservations, "ReservationName", "scontrol-show-reservation.txt"),
         .config = parse_scontrol_config(config, "scontrol-show-config.txt")};
     if (records.nodes.empty()) {
       return at(node_file,
@@ -83,7 +114,6 @@ class FileEngine final : public Engine {
     }
     Cluster cluster = HETQ_TRY(read_cluster(records));
     cluster.now = now();
-    if (detail == Detail::kQueue) mark_promised(cluster, HETQ_TRY(jobs({})));
     return with_facts(std::move(cluster), site_path_);
   }
 

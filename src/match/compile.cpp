@@ -249,6 +249,7 @@ class Compiler {
                          hardware.host.arch};
       if (!admits(query_.constraint, subject) || (kind && *kind != here && !one_gpu))
         return std::nullopt;
+      if (contains(query_.avoided, here.first)) return std::nullopt;
       if (alternative_ != nullptr && alternative_->judge(subject) != Truth::kTrue)
         return std::nullopt;
       kind = here;

@@ -48,6 +48,10 @@ Status check_share(Bytes share, const Cluster& cluster) {
 
 }  // namespace
 
+bool asks_for_soonest(const Request& request) {
+  return request.choice == Choice::kSoonest && request.wants_gpus() && request.gpu_types().empty();
+}
+
 Result<Query> make_query(Request request, const Cluster& cluster) {
   Query query;
   query.constraint = HETQ_TRY(at("constraint", parse_constraint(request.constraint, cluster)));
@@ -71,6 +75,7 @@ Result<Query> make_query(Request request, const Cluster& cluster) {
   if (query.gpu_implied) request.gpus_per_node = {{"", 1}};
   query.any_partition =
       request.partitions.empty() && (query.has_needs || cluster.default_partition() == nullptr);
+  query.has_needs |= asks_for_soonest(request);
   query.request = std::move(request);
   return query;
 }

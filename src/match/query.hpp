@@ -16,8 +16,12 @@ struct Query {
   bool any_partition = false;
   bool any_account = false;  ///< Set only while looking for what conflicts.
   bool mix_models = false;   ///< Take a plain request's nodes together, whatever their GPUs.
+  std::vector<const GpuModel*> avoided;  ///< They meet the needs, but the job is not to get them.
   bool gpu_implied = false;  ///< A GPU need came with no GPU count, so `request` asks for one.
 };
+
+/// With --choose=soonest, hetq places even a plain request, as it does one with needs.
+bool asks_for_soonest(const Request& request);
 
 /// Fails on malformed constraints, contradictory counts, and names that the cluster lacks. The
 /// error's place is the long name of the option at fault, such as "constraint", where there is one.

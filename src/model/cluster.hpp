@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "model/catalogue.hpp"
-#include "model/units.hpp"
+#include "model/policy.hpp"
 
 namespace hetq {
 
@@ -70,6 +70,7 @@ struct Node {
   std::shared_ptr<const Hardware> hardware;
   NodeState state = NodeState::kUp;
   std::string reason;  ///< Why it is not up.
+  int weight = 1;      ///< Slurm fills the lightest nodes first.
   Usage used;
   std::vector<GpuNote> gpu_notes;  ///< These GPUs count as used.
   bool gpu_use_unknown = false;    ///< It runs jobs, but nothing says which GPUs they hold.
@@ -109,7 +110,11 @@ struct Partition {
   bool up = true;
   bool by_request_only = false;  ///< Hidden, for root, or for reservations: never added unasked.
   bool preemptible = false;
-  std::string billing;  ///< Partitions with equal text charge the same.
+  bool whole_nodes = false;  ///< Every job gets its nodes to itself.
+  int tier = 1;              ///< Jobs of a higher tier come first, whatever their priority.
+  int job_factor = 1;        ///< What it adds to a job's priority, beside the other partitions.
+  std::string limits_qos;    ///< The QOS whose caps hold for all its jobs.
+  std::string billing;       ///< Partitions with equal text charge the same.
   Duration max_time = kForever;
   std::optional<Duration> default_time;
   int min_nodes = 0;
@@ -186,6 +191,7 @@ struct Cluster {
   std::vector<Pool> pools;
   std::vector<Reservation> reservations;
   std::vector<UserLimit> limits;
+  Policy policy;
   Strings operators;  ///< Users, and groups after an @, who may change anything locally.
   std::optional<Duration> default_time;  ///< For partitions that state none.
   Duration grace{10};                    ///< From SIGTERM to SIGKILL, locally.

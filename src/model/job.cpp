@@ -80,6 +80,11 @@ bool JobId::covers(const JobId& other) const {
   return !index || range_holds(mine, *index);
 }
 
+bool Job::held() const {
+  return pending() && (priority == 0 || has_text(lower(reason), "held") ||
+                       reason.starts_with("JobHold") || reason == "DependencyNeverSatisfied");
+}
+
 bool Job::finished() const {
   constexpr auto kEnded = std::to_array<std::string_view>(
       {"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED",

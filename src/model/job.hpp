@@ -2,11 +2,11 @@
 #pragma once
 
 #include <compare>
+#include <memory>
 #include <optional>
 #include <string>
 
-#include "model/text.hpp"
-#include "model/units.hpp"
+#include "model/request.hpp"
 
 namespace hetq {
 
@@ -51,6 +51,7 @@ struct Job {
   std::string state;  ///< Slurm's long name.
   std::string reason;
   std::optional<Time> submitted;
+  std::optional<Time> eligible;  ///< From when it may start, where that is known.
   std::optional<Time> started;
   std::optional<Time> ended;
   std::optional<Duration> time_limit;
@@ -58,15 +59,21 @@ struct Job {
   std::string planned_nodes;  ///< Where the scheduler means to start it.
   int cpus = 0;
   int gpus = 0;
+  Bytes memory;
   std::string gpu;  ///< The model or GRES type, where known.
   std::string constraint;
-  Strings request;  ///< The flags that decide where it can run, as far as the engine tells.
+  /// All but its time limit, as far as the engine tells. Like jobs share one.
+  std::shared_ptr<const Request> request;
+  std::string dependency;  ///< What it still waits for, as --dependency spells it.
+  std::optional<int64_t> priority;
+  int nice = 0;
   std::optional<int> exit_code;  ///< As a shell gives it: 128 plus the signal that ended it.
   std::string directory;
   std::string output;  ///< File name patterns; empty where unknown or not written to a file.
   std::string error;
 
   [[nodiscard]] bool pending() const { return state == "PENDING"; }
+  [[nodiscard]] bool held() const;
   [[nodiscard]] bool finished() const;
 };
 

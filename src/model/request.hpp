@@ -20,6 +20,9 @@ struct GresAsk {
 };
 using GresAsks = std::vector<GresAsk>;
 
+/// Whether GPU models on which a job would clearly finish later are left out.
+enum class Choice { kAsAsked, kSoonest };
+
 /// An unset or empty member was not written.
 struct Request {
   GresAsks gpus;
@@ -58,6 +61,7 @@ struct Request {
   std::string account;
   std::string qos;
   std::string reservation;
+  std::optional<Choice> choice;
 
   bool operator==(const Request&) const = default;
 

@@ -46,7 +46,7 @@ std::string memory_words(Bytes size) {
 }
 
 Result<Duration> parse_duration(std::string_view text) {
-  const std::string word = lower(text);
+  const std::string word = text.empty() || is_digit(text[0]) ? "" : lower(text);
   if (word == "unlimited" || word == "infinite" || word == "-1") return kForever;
   const auto malformed = [&] {
     return bad_input(fmt::format("'{}' is not a length of time", text),

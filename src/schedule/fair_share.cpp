@@ -4,29 +4,25 @@
 #include <numbers>
 
 namespace hetq {
-namespace {
 
-constexpr auto kHalfLifeSeconds = static_cast<double>(FairShare::kHalfLife.count());
-
-double left_after(Duration time) {
-  return std::exp2(-static_cast<double>(std::max<int64_t>(0, time.count())) / kHalfLifeSeconds);
+double FadingUse::at(Time now, Duration half_life) const {
+  const auto half = static_cast<double>(half_life.count());
+  const double left =
+      std::exp2(-static_cast<double>(std::max(Duration(0), now - since).count()) / half);
+  return amount * left + rate * half / std::numbers::ln2 * (1 - left);
 }
 
-}  // namespace
+void FadingUse::add(double more, double more_rate, Time now, Duration half_life) {
+  *this = {at(now, half_life) + more, std::max(0.0, rate + more_rate), now};
+}
 
 double FairShare::rate_of(double gpus, int cpus) {
   constexpr double kCpusPerGpu = 32;
   return gpus + cpus / kCpusPerGpu;
 }
 
-double FairShare::Use::at(Time now) const {
-  const double left = left_after(now - since);
-  return amount * left + rate * kHalfLifeSeconds / std::numbers::ln2 * (1 - left);
-}
-
 void FairShare::add(const std::string& user, double amount, double rate, Time now) {
-  for (Use* use : {&users_[user], &everyone_})
-    *use = {use->at(now) + amount, std::max(0.0, use->rate + rate), now};
+  for (FadingUse* use : {&users_[user], &everyone_}) use->add(amount, rate, now, kHalfLife);
 }
 
 void FairShare::change_rate(const std::string& user, double rate, Time now) {
@@ -34,7 +30,7 @@ void FairShare::change_rate(const std::string& user, double rate, Time now) {
 }
 
 void FairShare::charge(const std::string& user, double amount, Time when, Time now) {
-  add(user, amount * left_after(now - when), 0, now);
+  add(user, FadingUse{amount, 0, when}.at(now, kHalfLife), 0, now);
 }
 
 Duration FairShare::penalty(const std::string& user, Time now) const {
@@ -42,7 +38,7 @@ Duration FairShare::penalty(const std::string& user, Time now) const {
   constexpr double kLeastTotal = 3600;
   const auto use = users_.find(user);
   if (use == users_.end()) return {};
-  const double part = use->second.at(now) / (everyone_.at(now) + kLeastTotal);
+  const double part = use->second.at(now, kHalfLife) / (everyone_.at(now, kHalfLife) + kLeastTotal);
   return Duration(static_cast<int64_t>(part * static_cast<double>(kLongestPenalty.count())));
 }
 

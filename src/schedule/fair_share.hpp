@@ -8,6 +8,16 @@
 
 namespace hetq {
 
+/// Use that grows at some rate, and fades with a half-life.
+struct FadingUse {
+  double amount = 0;
+  double rate = 0;
+  Time since;
+
+  [[nodiscard]] double at(Time now, Duration half_life) const;
+  void add(double more, double more_rate, Time now, Duration half_life);
+};
+
 class FairShare {
  public:
   static constexpr Duration kHalfLife = std::chrono::days(7);
@@ -24,18 +34,10 @@ class FairShare {
   [[nodiscard]] Duration penalty(const std::string& user, Time now) const;
 
  private:
-  struct Use {
-    double amount = 0;
-    double rate = 0;
-    Time since;
-
-    [[nodiscard]] double at(Time now) const;
-  };
-
   void add(const std::string& user, double amount, double rate, Time now);
 
-  std::map<std::string, Use> users_;
-  Use everyone_;
+  std::map<std::string, FadingUse> users_;
+  FadingUse everyone_;
 };
 
 }  // namespace hetq

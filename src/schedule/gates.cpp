@@ -1,13 +1,18 @@
 #include "schedule/gates.hpp"
 
 namespace hetq {
+namespace {
+
+bool is_named(const Terms& terms) { return !terms.name.empty() || terms.after.singleton; }
+
+}  // namespace
 
 void Gates::put(JobKey key, const Entry& entry, bool running, Time now) {
   const Entry* const known = find(key);
   const auto old_terms = known != nullptr ? known->terms : nullptr;
   if (known != nullptr) remove(key);
   const Terms& terms = *entry.terms;
-  ++names_[{terms.user, terms.name, terms.family}];
+  if (is_named(terms)) ++names_[{terms.user, terms.name, terms.family}];
   jobs_.emplace(key, Gated{entry, running ? Wait::kNone : Wait::kHeld, running});
   if (running && entry.task != kNoTask) ++throttles_[terms.family].through;
   if (!running) set_waiting(key, entry, true);
@@ -69,8 +74,10 @@ void Gates::remove(JobKey key) {
   close(key, job);
   if (!job.running) set_waiting(key, job.entry, false);
   if (terms.begin) alarms_.erase({*terms.begin, key});
-  const auto name = names_.find({terms.user, terms.name, terms.family});
-  if (--name->second == 0) names_.erase(name);
+  if (is_named(terms)) {
+    const auto name = names_.find({terms.user, terms.name, terms.family});
+    if (--name->second == 0) names_.erase(name);
+  }
   jobs_.erase(key);
 }
 
@@ -133,6 +140,7 @@ bool Gates::is_first_of_name(const Terms& terms) const {
 }
 
 void Gates::free_singleton(const Terms& ended, Time now) {
+  if (names_.empty()) return;
   const auto first = names_.lower_bound({ended.user, ended.name, JobKey{}});
   if (first == names_.end()) return;
   const auto& [user, name, family] = first->first;

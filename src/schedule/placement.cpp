@@ -14,8 +14,8 @@ struct Room {
   Slot slot;
   Occupancy held;
   std::vector<int> free_gpus;  ///< Those that the job could take.
-  /// The node's unheld GPUs, whether it has GPUs at all, and its unheld CPUs. Less fits better.
-  std::tuple<int, bool, int> slack;
+  /// The node's weight, its unheld GPUs, whether it has any, and its unheld CPUs. Less is better.
+  std::tuple<int, int, bool, int> slack;
 };
 
 std::optional<Room> room_at(Place place, const Demand& demand, const Partition& partition,
@@ -25,12 +25,12 @@ std::optional<Room> room_at(Place place, const Demand& demand, const Partition& 
   const Hardware& hardware = timeline.hardware(place.node);
   Room room{.held = std::move(*held)};
   Usage used{room.held.cpus, room.held.memory, std::vector<int>(hardware.gpus.size())};
-  room.slack = {0, !hardware.gpus.empty(), hardware.cpus - used.cpus};
+  room.slack = {timeline.weight(place.node), 0, !hardware.gpus.empty(), hardware.cpus - used.cpus};
   for (int gpu = 0; gpu < std::ssize(room.held.vram); ++gpu) {
     const size_t set = hardware.set_of(gpu);
     const Bytes taken = room.held.vram[static_cast<size_t>(gpu)];
     const auto& part = demand.request.gpu_share;
-    if (taken == Bytes()) ++std::get<0>(room.slack);
+    if (taken == Bytes()) ++std::get<1>(room.slack);
     if (part ? taken + *part > shareable(*hardware.gpus[set].model) : taken > Bytes()) {
       ++used.gpus[set];
     } else if (place.set == Place::kAnySet || static_cast<size_t>(place.set) == set) {
@@ -112,10 +112,39 @@ std::optional<std::vector<Share>> share_out(const Demand& demand, const Partitio
   return shares;
 }
 
+/// By ascending node. For a start now, only nodes with some room, and none unless that adds up.
+std::vector<Place> hopeful_places(const Demand::Option& option, const Demand& demand,
+                                  const Timeline& timeline, const Window& window) {
+  constexpr size_t kEffortPerRoom = 40;
+  const bool now = !window.idle && window.from <= timeline.now();
+  std::vector<Place> places;
+  int64_t cpus = 0;
+  int64_t gpus = 0;
+  for (const Berth& berth : option.berths) {
+    const auto& mask = now ? timeline.open_nodes(berth.least.gpus) : timeline.nodes_in_service();
+    berth.group->nodes.for_each(mask, [&](size_t node) {
+      timeline.spend(1);
+      if (now && !timeline.has_free(node, berth.least, Place::kAnySet)) return true;
+      places.push_back({node, berth.set});
+      cpus += timeline.free(node).cpus;
+      gpus += timeline.free(node).gpus;
+      return true;
+    });
+  }
+  const Request& request = demand.request;
+  const int64_t cpus_wanted =
+      request.overcommit ? 0 : demand.shape.tasks * request.cpus_per_task.value_or(1);
+  if (now && (cpus < cpus_wanted || (gpus < demand.shape.gpus && !request.gpu_share))) return {};
+  std::ranges::stable_sort(places, {}, &Place::node);
+  places.erase(std::ranges::unique(places, {}, &Place::node).begin(), places.end());
+  timeline.spend(kEffortPerRoom * places.size());
+  return places;
+}
+
 std::optional<std::vector<Share>> place_on(const Demand::Option& option, const Demand& demand,
                                            const Timeline& timeline, const Window& window) {
   std::vector<Room> rooms;
-  for (const Place place : option.places) {
+  for (const Place place : hopeful_places(option, demand, timeline, window)) {
     if (auto room = room_at(place, demand, *option.partition, timeline, window))
       rooms.push_back(std::move(*room));
   }
@@ -144,32 +173,20 @@ std::optional<std::vector<Share>> place_on(const Demand::Option& option, const D
 
 }  // namespace
 
-Demand make_demand(const Query& query, std::vector<Route> routes, const Cluster& cluster) {
-  Demand demand{query.request, query.constraint, Shape(query.request)};
-  const Strings& written = query.request.partitions;
-  std::ranges::stable_sort(routes, {}, [&](const Route& route) {
-    return std::tuple(!admits(query.prefer, subject_at(cluster, route.places.front())),
-                      std::ranges::find(written, route.partition->name) - written.begin(),
-                      route.model != nullptr ? route.model->least_memory() : Bytes());
-  });
-  const auto fewest = static_cast<int>(fewest_nodes(routes));
-  for (Route& route : routes) {
-    // A job with needs waits for the fewest nodes rather than spread over more.
-    const int most = std::min({demand.shape.max_nodes, route.partition->max_nodes.value_or(INT_MAX),
-                               query.has_needs ? fewest : INT_MAX});
-    demand.options.push_back({route.partition, std::move(route.places), most});
-  }
-  demand.must_link = std::ranges::any_of(query.constraint.clauses, [](const Clause& clause) {
-    const auto terms = clause.terms();
-    return std::ranges::all_of(terms, [](const Term* term) {
-      return term->need && (lower(term->text) == "nvlink" || lower(term->text) == "xgmi");
-    });
-  });
-  return demand;
+Duration Ask::limit_on(const Demand::Option& option, const Berth& berth) const {
+  if (limit_pace == nullptr || !time_limit || *time_limit >= kForever)
+    return limit_in(*option.partition, time_limit);
+  return limit_in(*option.partition, scaled(*time_limit, limit_pace->on(berth.model).value_or(1)));
 }
 
-Duration limit_in(const Partition& partition, std::optional<Duration> asked) {
-  return std::min(partition.max_time, asked.value_or(partition.default_time.value_or(kForever)));
+double slowdown_of(const Allocation& allocation, const Pace* pace, const Cluster& cluster) {
+  double most = 0;
+  for (size_t i = 0; pace != nullptr && i < allocation.shares.size(); ++i) {
+    const Hardware& hardware = *cluster.nodes[allocation.shares[i].node].hardware;
+    for (const int gpu : allocation.shares[i].gpus)
+      most = std::max(most, pace->on(hardware.gpus[hardware.set_of(gpu)].model.get()).value_or(1));
+  }
+  return most > 0 ? most : 1;
 }
 
 int Allocation::cpus() const {
@@ -186,8 +203,9 @@ int Allocation::gpus() const {
 std::optional<Allocation> place(const Ask& ask, const Timeline& timeline, Time from, bool idle) {
   std::optional<Allocation> best;
   for (const Demand::Option& option : ask.demand.options) {
-    if (!option.partition->up) continue;
-    Duration limit = limit_in(*option.partition, ask.time_limit);
+    if (!ask.offers(option)) continue;
+    Duration limit{0};
+    for (const Berth& berth : option.berths) limit = std::max(limit, ask.limit_on(option, berth));
     if (ask.booking != nullptr) limit = std::min(limit, ask.booking->until - from);
     if (limit <= Duration(0)) continue;
     auto shares = place_on(option, ask.demand, timeline, {from, from + limit, ask.booking, idle});
@@ -205,12 +223,14 @@ std::optional<std::pair<Time, Allocation>> earliest_place(const Ask& ask, const 
   std::set<Time> endings;
   std::set<Time> last_chances = {Time::max()};
   for (const Demand::Option& option : ask.demand.options) {
-    for (const Place place : option.places) {
-      for (const Hold& hold : timeline.holds(place.node)) {
-        endings.insert(timeline.end_of(hold));
-        if (hold.from > now)
-          last_chances.insert(hold.from - limit_in(*option.partition, ask.time_limit));
-      }
+    for (const Berth& berth : option.berths) {
+      berth.group->nodes.for_each(timeline.nodes_in_service(), [&](size_t node) {
+        for (const Hold& hold : timeline.holds(node)) {
+          endings.insert(timeline.end_of(hold));
+          if (hold.from > now) last_chances.insert(hold.from - ask.limit_on(option, berth));
+        }
+        return true;
+      });
     }
   }
   const std::vector<Time> times(endings.upper_bound(now), endings.end());

@@ -1,32 +1,9 @@
 // Finds room for one job on the timeline.
 #pragma once
 
-#include "match/matcher.hpp"
-#include "schedule/timeline.hpp"
+#include "schedule/demand.hpp"
 
 namespace hetq {
-
-/// What a job needs, and where the matcher says that it can have it. Like jobs share one.
-struct Demand {
-  struct Option {
-    const Partition* partition = nullptr;
-    std::vector<Place> places;
-    int most_nodes = 0;
-  };
-
-  Request request;
-  Constraint constraint;
-  Shape shape;
-  std::vector<Option> options;  ///< The best first.
-  bool must_link = false;       ///< Its GPUs on a node must be joined by NVLink or XGMI.
-};
-
-/// Those that --prefer likes come first, then partitions as written, then the smallest GPUs, which
-/// leaves the big ones free.
-Demand make_demand(const Query& query, std::vector<Route> routes, const Cluster& cluster);
-
-/// The time limit that a job gets in that partition.
-Duration limit_in(const Partition& partition, std::optional<Duration> asked);
 
 struct Allocation {
   const Partition* partition = nullptr;
@@ -41,7 +18,20 @@ struct Ask {
   const Demand& demand;
   std::optional<Duration> time_limit;
   const Booking* booking = nullptr;
+  const Pace* limit_pace = nullptr;  ///< If set, the limit grows and shrinks with the GPU's speed.
+  const GpuModel* only_model = nullptr;
+  const Partition* only_partition = nullptr;
+
+  [[nodiscard]] bool offers(const Demand::Option& option) const {
+    return option.partition->up && (only_model == nullptr || option.model == only_model) &&
+           (only_partition == nullptr || option.partition == only_partition);
+  }
+  /// The time limit that the job gets there.
+  [[nodiscard]] Duration limit_on(const Demand::Option& option, const Berth& berth) const;
 };
+
+/// The slowest of the allocation's GPUs sets the pace. One of unknown speed counts as 1.
+double slowdown_of(const Allocation& allocation, const Pace* pace, const Cluster& cluster);
 
 /// Room from `from` until the job's limit: on the fewest nodes, and on those that it fills best.
 /// With `idle`, as if nothing were held. No CPUs are named yet.

@@ -18,6 +18,7 @@ std::string_view wait_word(Wait wait) {
     case Wait::kUserJobLimit: return "QOSMaxJobsPerUserLimit";
     case Wait::kUserGpuLimit: return "QOSMaxGRESPerUser";
     case Wait::kUserCpuLimit: return "QOSMaxCpuPerUserLimit";
+    case Wait::kQuota: return "AssociationResourceLimit";
     case Wait::kNone: break;
   }
   return "";

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "model/control.hpp"
-#include "schedule/placement.hpp"
+#include "schedule/quotas.hpp"
 
 namespace hetq {
 
@@ -12,7 +12,7 @@ namespace hetq {
 struct Terms {
   JobKey family{};  ///< The key of the job, or of its array's first task.
   std::string user;
-  std::string name;
+  std::string name;                      ///< May be left empty if no job with it is a singleton.
   std::shared_ptr<const Demand> demand;  ///< Null where the hardware no longer fits it.
   std::optional<Duration> time_limit;
   int nice = 0;  ///< Seconds of waiting that it gives up.
@@ -20,6 +20,17 @@ struct Terms {
   std::optional<Time> begin;
   Dependencies after;
   bool cancel_if_doomed = false;
+
+  std::shared_ptr<const Pace> pace;      ///< Null where its speeds are unknown.
+  std::optional<Duration> usual_length;  ///< At a slowdown of 1.
+  bool waits_for_faster = false;         ///< It passes up a free GPU that would finish it later.
+  bool limit_scales = false;             ///< With its pace, as in a replay.
+
+  // Only Slurm's order uses the rest.
+  double priority = 0;  ///< Without the parts for age, fair share and partition.
+  Time accrues_from;
+  std::optional<size_t> association;
+  std::shared_ptr<const std::vector<Quota>> quotas;
 };
 
 struct Entry {
@@ -44,6 +55,7 @@ enum class Wait : uint8_t {
   kUserJobLimit,
   kUserGpuLimit,
   kUserCpuLimit,
+  kQuota,
 };
 
 /// The reason as squeue words it.

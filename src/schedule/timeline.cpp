@@ -2,27 +2,142 @@
 
 namespace hetq {
 
-Timeline::Timeline(const Cluster& cluster, std::vector<NodeLayout> layouts)
-    : cluster_(cluster), nodes_(cluster.nodes.size()) {
-  for (size_t node = 0; node < layouts.size(); ++node)
-    nodes_[node].layout = std::move(layouts[node]);
+void NodeSet::add(size_t node) {
+  if (words_.empty() || words_.back().first != node / kBits) words_.emplace_back(node / kBits, 0);
+  words_.back().second |= uint64_t{1} << node % kBits;
+  ++size_;
 }
 
-void Timeline::add(Hold hold) { nodes_[hold.share.node].holds.push_back(std::move(hold)); }
+bool NodeSet::has(size_t node) const {
+  const auto word = std::ranges::lower_bound(words_, std::pair(node / kBits, uint64_t{0}));
+  return word != words_.end() && word->first == node / kBits &&
+         (word->second >> node % kBits & 1) != 0;
+}
+
+void NodeSet::remove_from(std::vector<uint64_t>& mask) const {
+  for (const auto& [index, word] : words_) mask[index] &= ~word;
+}
+
+Timeline::Timeline(const Cluster& cluster, std::vector<NodeLayout> layouts)
+    : cluster_(cluster),
+      nodes_(cluster.nodes.size()),
+      first_end_(nodes_.size()),
+      in_service_(nodes_.size() / NodeSet::kBits + 1) {
+  open_.fill(in_service_);
+  for (size_t node = 0; node < nodes_.size(); ++node) {
+    if (node < layouts.size()) nodes_[node].layout = std::move(layouts[node]);
+    free_.push_back({hardware(node).cpus, hardware(node).gpu_count(), hardware(node).memory});
+    nodes_[node].gpu_users.resize(static_cast<size_t>(free_.back().gpus));
+    reindex(node);
+  }
+}
+
+void Timeline::count(const Share& share, int times) {
+  Footprint& free = free_[share.node];
+  free.cpus -= times * share.cpus;
+  free.memory = free.memory - share.memory * times;
+  for (const int gpu : share.gpus) {
+    int& users = nodes_[share.node].gpu_users[static_cast<size_t>(gpu)];
+    free.gpus -= static_cast<int>(users + times > 0) - static_cast<int>(users > 0);
+    users += times;
+  }
+}
+
+void Timeline::reindex(size_t node) {
+  const auto mark = [&](std::vector<uint64_t>& mask, bool on) {
+    const uint64_t bit = uint64_t{1} << node % NodeSet::kBits;
+    uint64_t& word = mask[node / NodeSet::kBits];
+    word = on ? word | bit : word & ~bit;
+  };
+  const NodeState& state = nodes_[node];
+  mark(in_service_, !state.service.node_out);
+  for (size_t level = 0; level < open_.size(); ++level) {
+    mark(open_[level],
+         !state.service.node_out && free_[node].cpus > 0 && free_[node].gpus >= (1 << level) / 2);
+  }
+  const auto first = std::ranges::find(state.holds, Hold::Kind::kRunning, &Hold::kind);
+  first_end_[node] = first != state.holds.end() ? first->until : Time();
+}
+
+void Timeline::add(Hold hold) {
+  const size_t node = hold.share.node;
+  if (hold.kind == Hold::Kind::kRunning) count(hold.share, 1);
+  if (hold.kind == Hold::Kind::kBooking) close(node, {hold.from, hold.until});
+  std::vector<Hold>& holds = nodes_[node].holds;
+  const auto later = std::ranges::upper_bound(holds, hold.until, {}, &Hold::until);
+  holds.insert(later, std::move(hold));
+  reindex(node);
+}
 
 void Timeline::remove(size_t node, JobKey job) {
-  std::erase_if(nodes_[node].holds, [&](const Hold& hold) { return hold.job == job; });
+  std::erase_if(nodes_[node].holds, [&](const Hold& hold) {
+    if (hold.job == job) count(hold.share, -1);
+    return hold.job == job;
+  });
+  reindex(node);
 }
 
 void Timeline::remove_all(Hold::Kind kind) {
-  for (NodeState& node : nodes_)
+  spend(nodes_.size());
+  for (NodeState& node : nodes_) {
     std::erase_if(node.holds, [&](const Hold& hold) { return hold.kind == kind; });
+    if (kind == Hold::Kind::kBooking) node.closures.clear();
+  }
+}
+
+void Timeline::close(size_t node, Closure closure) {
+  std::vector<Closure>& closures = nodes_[node].closures;
+  closures.insert(std::ranges::upper_bound(closures, closure.from, {}, &Closure::from), closure);
+}
+
+void Timeline::claim(size_t node, Time from, Time until) {
+  close(node, {from, until, true});
+  claimed_.push_back(node);
+}
+
+void Timeline::drop_claims() {
+  for (const size_t node : claimed_)
+    std::erase_if(nodes_[node].closures, [](const Closure& closure) { return closure.claimed; });
+  claimed_.clear();
 }
 
 bool Timeline::set_service(size_t node, Service service) {
   const bool changed = nodes_[node].service != service;
   nodes_[node].service = std::move(service);
+  reindex(node);
   return changed;
+}
+
+std::vector<int> Timeline::free_gpus(size_t node, int set, int most) const {
+  std::vector<int> gpus;
+  gpus.reserve(static_cast<size_t>(most));
+  const std::vector<int>& users = nodes_[node].gpu_users;
+  for (int gpu = 0; gpu < std::ssize(users) && std::ssize(gpus) < most; ++gpu) {
+    if (users[static_cast<size_t>(gpu)] > 0) continue;
+    if (set < 0 || hardware(node).set_of(gpu) == static_cast<size_t>(set)) gpus.push_back(gpu);
+  }
+  return gpus;
+}
+
+Time Timeline::free_from(size_t node, const Footprint& wanted) const {
+  Footprint free = free_[node];
+  Time from = now_;
+  for (const Hold& hold : holds(node)) {
+    if (wanted.gpus <= free.gpus && wanted.cpus <= free.cpus && wanted.memory <= free.memory) break;
+    if (hold.kind != Hold::Kind::kRunning) continue;
+    free = {free.cpus + hold.share.cpus, free.gpus + static_cast<int>(hold.share.gpus.size()),
+            free.memory + hold.share.memory};
+    from = end_of(hold);
+  }
+  return from;
+}
+
+Time Timeline::first_gap(size_t node, Time from, Duration length) const {
+  for (const Closure& closure : nodes_[node].closures) {
+    if (closure.from >= from + length) break;
+    from = std::max(from, closure.until);
+  }
+  return from;
 }
 
 Time Timeline::end_of(const Hold& hold) const {
@@ -60,7 +175,11 @@ Usage Timeline::held_at(size_t node, Time moment, const Window& window) const {
 
 std::optional<Occupancy> Timeline::occupancy(size_t node, const Window& window) const {
   const Service& service = nodes_[node].service;
-  if (service.node_out) return std::nullopt;
+  const auto claims_it = [&](const Closure& closure) {
+    return closure.claimed && closure.from < window.until && closure.until > window.from;
+  };
+  if (service.node_out || std::ranges::any_of(nodes_[node].closures, claims_it))
+    return std::nullopt;
   const Usage at_first = held_at(node, window.from, window);
   Occupancy most{at_first.cpus, at_first.memory,
                  std::vector<Bytes>(static_cast<size_t>(hardware(node).gpu_count()))};

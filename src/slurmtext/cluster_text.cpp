@@ -7,6 +7,7 @@
 
 #include "model/hostlist.hpp"
 #include "slurmtext/job_text.hpp"
+#include "slurmtext/policy_text.hpp"
 #include "slurmtext/request_text.hpp"
 
 namespace hetq {
@@ -116,6 +117,8 @@ Status read_nodes(const std::vector<Record>& records, Cluster& cluster) {
     auto& hardware = classes[hardware_key(record)];
     if (!hardware) hardware = std::make_shared<const Hardware>(HETQ_TRY(read_hardware(record)));
     Node node{.hardware = hardware};
+    node.weight = static_cast<int>(
+        std::min<int64_t>(to_integer(record.get("Weight")).value_or(1), INT32_MAX));
     read_state(record, node);
     HETQ_TRY(read_usage(record, node));
     for (std::string& name : HETQ_TRY(at(record.place(), expand_hosts(record.get("NodeName"))))) {
@@ -209,6 +212,10 @@ Status read_limits(const Record& record, Partition& partition) {
   if (const auto text = record.get("DefaultTime"); !text.empty()) {
     partition.default_time = HETQ_TRY(at(record.place(), parse_time_limit(text)));
   }
+  const int priority = HETQ_TRY(count_or(record, "Priority", 1));
+  partition.tier = HETQ_TRY(count_or(record, "PriorityTier", priority));
+  partition.job_factor = HETQ_TRY(count_or(record, "PriorityJobFactor", priority));
+  partition.limits_qos = record.get("QOS");
   partition.min_nodes = HETQ_TRY(count_or(record, "MinNodes", 0));
   partition.max_nodes = HETQ_TRY(record.number("MaxNodes"));
   partition.max_cpus_per_node = HETQ_TRY(record.number("MaxCPUsPerNode"));
@@ -217,20 +224,17 @@ Status read_limits(const Record& record, Partition& partition) {
 
 /// A partition is preemptible if its jobs can be preempted while another's cannot, or are
 /// outranked. Where all are alike, choosing among them changes nothing.
-Status mark_preemptible(const ClusterRecords& records, Cluster& cluster) {
+void mark_preemptible(const ClusterRecords& records, Cluster& cluster) {
   std::vector<std::pair<bool, int>> safety;
   for (const Record& record : records.partitions) {
     std::string mode = lower(record.get("PreemptMode"));
     if (mode.empty()) mode = lower(records.config.get("PreemptMode"));
     const bool off = mode.empty() || mode == "off" || mode == "gang";
-    const int tier =
-        HETQ_TRY(count_or(record, "PriorityTier", HETQ_TRY(count_or(record, "Priority", 1))));
-    safety.emplace_back(off, off ? 0 : tier);
+    safety.emplace_back(off, off ? 0 : cluster.partitions[safety.size()].tier);
   }
   for (size_t i = 0; i < safety.size(); ++i) {
     cluster.partitions[i].preemptible = safety[i] < std::ranges::max(safety);
   }
-  return {};
 }
 
 Status read_partitions(const ClusterRecords& records, const NodeFinder& finder, Cluster& cluster) {
@@ -248,6 +252,8 @@ Status read_partitions(const ClusterRecords& records, const NodeFinder& finder, 
     partition.up = record.get("State").empty() || is("State", "UP");
     partition.by_request_only =
         is("Hidden", "YES") || is("RootOnly", "YES") || is("ReqResv", "YES");
+    partition.whole_nodes =
+        is("OverSubscribe", "EXCLUSIVE") || has_text(records.config.get("SelectType"), "linear");
     partition.billing = lower(record.get("TRESBillingWeights"));
     if (!has_account_trees(records.config) ||
         has_text(records.config.get("AccountingStorageEnforce"), "associations")) {
@@ -259,7 +265,8 @@ Status read_partitions(const ClusterRecords& records, const NodeFinder& finder, 
     for (Partition& earlier : cluster.partitions) earlier.is_default &= !partition.is_default;
     cluster.partitions.push_back(std::move(partition));
   }
-  return mark_preemptible(records, cluster);
+  mark_preemptible(records, cluster);
+  return {};
 }
 
 /// Node records name their partitions, which is all there is when the partitions were not saved.
@@ -282,7 +289,7 @@ Result<Cluster> read_cluster(const ClusterRecords& records) {
   cluster.name = records.config.get("ClusterName");
   const std::string enforce = lower(records.config.get("EnforcePartLimits"));
   cluster.every_partition_must_fit = enforce == "all";
-
+  cluster.policy = read_policy(records.config);
   const std::string selection = lower(records.config.get("SelectTypeParameters"));
   cluster.memory_is_counted = selection.empty() || has_text(selection, "memory");
   HETQ_TRY(read_nodes(records.nodes, cluster));

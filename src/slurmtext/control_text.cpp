@@ -127,7 +127,10 @@ Result<ArrayTasks> parse_array(std::string_view text) {
   return array;
 }
 
+size_t task_count(const JobId& id) { return std::max<size_t>(1, tasks_in(id).size()); }
+
 std::vector<int> tasks_in(const JobId& id) {
+  if (!has_text(id.text(), "_")) return {};
   return parse_array(cut(id.text(), '_').second).value_or(ArrayTasks()).tasks;
 }
 

@@ -18,6 +18,8 @@ struct ArrayTasks {
 Result<ArrayTasks> parse_array(std::string_view text);
 /// Those that an id such as "12_4" or "12_[4-9%2]" names; none for any other.
 std::vector<int> tasks_in(const JobId& id);
+/// How many jobs an id stands for.
+size_t task_count(const JobId& id);
 /// One id for each job or array, by number.
 std::vector<JobId> fold_ids(const std::vector<JobId>& ids);
 /// The shortest such spelling of ascending tasks.

@@ -186,6 +186,7 @@ constexpr auto kOwnOptions = std::to_array<OptionSpec>({
     {"json", 0, kNone, true},
     {"dry-run", 0, kNone, true},
     {"choose", 0, kRequired, true},
+    {"speeds", 0, kRequired, true},
     {"share-gpu", 0, kRequired, true},
 });
 

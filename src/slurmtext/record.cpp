@@ -40,11 +40,6 @@ bool same_key(std::string_view a, std::string_view b) {
   return a.size() == b.size() && strncasecmp(a.data(), b.data(), a.size()) == 0;
 }
 
-bool is_nothing(std::string_view value) {
-  return value == "(null)" || value == "N/A" || value == "Unknown" || value == "None" ||
-         value == "None assigned" || value == "NONE";
-}
-
 std::string_view Record::get(std::string_view key) const {
   for (const auto& [name, value] : fields) {
     if (same_key(name, key)) return is_nothing(value) ? "" : value;
@@ -65,19 +60,28 @@ Result<std::optional<int64_t>> Record::number(std::string_view key) const {
 
 std::string Record::place() const { return fmt::format("{}:{}", file, line); }
 
+void visit_scontrol(std::string_view text, std::string_view first_key, std::string_view file,
+                    const std::function<void(const Record&)>& visit) {
+  Record record{.file = file};
+  text = without_bom(text);
+  for (size_t number = 1; !text.empty(); ++number) {
+    const auto [raw, rest] = cut(text, '\n');
+    text = rest;
+    const std::string_view line = trim(raw);
+    if (line.starts_with(first_key) && key_length(line) == first_key.size()) {
+      if (record.line > 0) visit(record);
+      record.fields.clear();
+      record.line = number;
+    }
+    if (record.line > 0) add_fields(line, record);
+  }
+  if (record.line > 0) visit(record);
+}
+
 std::vector<Record> parse_scontrol(std::string_view text, std::string_view first_key,
                                    std::string_view file) {
   std::vector<Record> records;
-  size_t number = 0;
-  for (const std::string_view raw : split(without_bom(text), '\n')) {
-    ++number;
-    const std::string_view line = trim(raw);
-    if (line.starts_with(first_key) && key_length(line) == first_key.size()) {
-      records.push_back({.file = file, .line = number});
-      records.back().fields.reserve(48);
-    }
-    if (!records.empty()) add_fields(line, records.back());
-  }
+  visit_scontrol(text, first_key, file, [&](const Record& record) { records.push_back(record); });
   return records;
 }
 

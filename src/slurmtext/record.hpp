@@ -1,6 +1,7 @@
 // Key=Value records, as in scontrol's output and in slurm.conf.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,11 +29,18 @@ struct Record {
 std::vector<Record> parse_scontrol(std::string_view text, std::string_view first_key,
                                    std::string_view file);
 
+/// The same, one at a time.
+void visit_scontrol(std::string_view text, std::string_view first_key, std::string_view file,
+                    const std::function<void(const Record&)>& visit);
+
 /// `scontrol show config`, whose lines are "Key = Value".
 Record parse_scontrol_config(std::string_view text, std::string_view file);
 
 bool same_key(std::string_view a, std::string_view b);
 /// Whether Slurm prints that for "nothing".
-bool is_nothing(std::string_view value);
+inline bool is_nothing(std::string_view value) {
+  return value == "(null)" || value == "N/A" || value == "Unknown" || value == "None" ||
+         value == "None assigned" || value == "NONE";
+}
 
 }  // namespace hetq

@@ -159,9 +159,12 @@ Status read_special(const Setting& setting, Request& request, const FileReader& 
     request.other_gres =
         HETQ_TRY(take_gpus(lower(value) == "none" ? "" : value, request.gres_gpus, request));
   }
-  if (name == "choose" && value != "as-asked") {
-    return bad_input(fmt::format("'{}' is not a way to choose", value),
-                     "Write as-asked, which offers the job every model that fits.");
+  if (name == "choose") {
+    const std::string word = lower(value);
+    if (word != "as-asked" && word != "soonest")
+      return bad_input(fmt::format("'{}' is not a way to choose", value),
+                       "Write soonest, or as-asked to offer the job every model that fits.");
+    request.choice = word == "soonest" ? Choice::kSoonest : Choice::kAsAsked;
   }
   if (name == "open-mode" && !lower(value).starts_with('a') && !lower(value).starts_with('t')) {
     return bad_input(fmt::format("'{}' is not a mode", value), "Write append or truncate.");
@@ -271,6 +274,7 @@ Strings request_flags(const Request& request) {
                    ","));
   if (request.no_gpus) add("gpus", "0");
   if (request.gpu_share) add("share-gpu", memory_flag(*request.gpu_share));
+  if (request.choice) add("choose", request.choice == Choice::kSoonest ? "soonest" : "as-asked");
   if (request.min_nodes) {
     add("nodes",
         request.min_nodes == request.max_nodes

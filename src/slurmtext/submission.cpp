@@ -6,6 +6,17 @@
 
 namespace hetq {
 
+std::string Submission::job_name() const {
+  if (std::string name = value_of(settings(), "job-name"); !name.empty()) return name;
+  return default_name();
+}
+
+std::string Submission::default_name() const {
+  if (command == SlurmCommand::kSalloc) return "interactive";
+  if (!operands.empty()) return operands[0].substr(operands[0].rfind('/') + 1);
+  return has("wrap") ? "wrap" : "sbatch";
+}
+
 Submission with_piped_script(Submission submission) {
   if (submission.script) submission.script->cleaned = true;
   return submission;
@@ -45,8 +56,7 @@ Strings slurm_command(const Submission& submission, const Request& request) {
   }
   Strings operands = submission.operands;
   if (submission.pipes_script() && !operands.empty()) {
-    const std::string name = operands[0].substr(operands[0].rfind('/') + 1);
-    if (!submission.has("job-name")) argv.push_back("--job-name=" + name);
+    if (!submission.has("job-name")) argv.push_back("--job-name=" + submission.default_name());
     operands[0] = "/dev/stdin";
   }
   if (!operands.empty() && operands[0].starts_with('-')) argv.emplace_back("--");

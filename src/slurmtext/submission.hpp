@@ -25,6 +25,9 @@ struct Submission {
   [[nodiscard]] bool has(std::string_view option) const {
     return find_setting(settings(), option) != nullptr;
   }
+  /// As written, or as Slurm would name it.
+  [[nodiscard]] std::string job_name() const;
+  [[nodiscard]] std::string default_name() const;
   /// Where the job runs, as written.
   [[nodiscard]] std::string directory() const {
     return has("chdir") ? value_of(settings(), "chdir") : ".";

@@ -34,6 +34,8 @@ Failure os_failure(std::string_view action) {
 
 Result<std::string> read_all(int fd, const std::string& name, size_t limit) {
   std::string bytes;
+  if (struct stat facts{}; fstat(fd, &facts) == 0 && facts.st_size > 1 << 20)
+    bytes.reserve(std::min(limit, static_cast<size_t>(facts.st_size)));
   std::array<char, 65536> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   while (true) {
     const ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));

@@ -12,13 +12,15 @@ Cluster cluster_of(const std::string& site) {
   Cluster cluster = must(parse_site("version = 1\n" + site, "rig.toml"));
   identify_hardware(cluster);
   cluster.slurm_places = false;
+  cluster.policy.by_turns = true;
   return cluster;
 }
 
 }  // namespace
 
 Rig::Rig(const std::string& site, std::vector<NodeLayout> layouts)
-    : cluster(cluster_of(site)), scheduler(cluster, std::move(layouts), [this](JobKey family) {
+    : cluster(cluster_of(site)),
+      scheduler(cluster, cluster.policy, std::move(layouts), [this](JobKey family) {
         std::vector<Member> members;
         for (JobKey key = family;
              number_of(key) <= std::ssize(jobs) && job(key).entry.terms->family == family;

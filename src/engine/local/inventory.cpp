@@ -198,6 +198,9 @@ std::optional<int> Inventory::find_gpu(size_t node, std::string_view selector) c
 
 Result<Inventory> make_inventory(const Setup& setup) {
   Inventory inventory = HETQ_TRY(setup.rehearsal ? stand_in_site(setup) : this_machine(setup));
+  inventory.speeds_path =
+      speeds_beside(setup.site_path.empty() ? config_folder() + "/site.toml" : setup.site_path);
+  inventory.cluster.policy = {.by_turns = true};
   for (const Device& device : setup.machine.devices)
     add_unique(inventory.real_vendors, device.vendor);
   return inventory;

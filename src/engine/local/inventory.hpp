@@ -25,6 +25,7 @@ struct Inventory {
   Cluster cluster;
   std::vector<NodeLayout> layouts;
   std::vector<std::vector<Unit>> gpus;  ///< For each node, counting through its sets.
+  std::string speeds_path;
   Strings real_vendors;
   Strings stand_in_vendors;
 

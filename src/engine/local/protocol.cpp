@@ -57,7 +57,7 @@ HETQ_MEMBERS(NodeStatus, r.service, r.used, r.busy_gpus, r.notes, r.contended)
 HETQ_MEMBERS(Description, r.setup, r.nodes, r.reservations, r.user)
 HETQ_MEMBERS(NewJob, r.token, r.mode, r.flags, r.array, r.hold, r.directory, r.command, r.launch,
              r.trial)
-HETQ_MEMBERS(Selection, r.ids, r.keys, r.since, r.whole_arrays, r.earlier_runs)
+HETQ_MEMBERS(Selection, r.ids, r.keys, r.since, r.whole_arrays, r.earlier_runs, r.last_ended)
 HETQ_MEMBERS(Change, r.kind, r.ids, r.signal, r.flags)
 HETQ_MEMBERS(Refusal, r.id, r.why, r.error)
 HETQ_MEMBERS(ServiceChange, r.nodes, r.gpus, r.state, r.reason)

@@ -41,6 +41,7 @@ struct Selection {
   std::optional<Time> since;  ///< Else those that have not ended, or have since then.
   bool whole_arrays = false;  ///< With every task of their arrays.
   bool earlier_runs = false;  ///< With the runs from before each was requeued.
+  int last_ended = 0;         ///< If set, that many of the jobs that have ended, and no others.
 };
 
 struct Change {

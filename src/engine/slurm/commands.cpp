@@ -53,6 +53,17 @@ Command slurm_query(Strings argv) {
   return {std::move(argv), std::move(environment), "", kQueryTimeout};
 }
 
+Command sacct(const JobQuery& query, const Strings& filters) {
+  Strings argv = {"sacct",
+                  "--allocations",
+                  "--noheader",
+                  "--parsable",
+                  "--delimiter=" + query.mark,
+                  "--format=" + JobQuery::sacct_format()};
+  argv.insert(argv.end(), filters.begin(), filters.end());
+  return slurm_query(std::move(argv));
+}
+
 Status check_call(const Command& command, const CommandOutput& output) {
   if (output.status == 0) return {};
   const std::string cause = output.timed_out

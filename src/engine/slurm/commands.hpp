@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/engine.hpp"
+#include "slurmtext/job_text.hpp"
 
 namespace hetq {
 
@@ -25,6 +26,9 @@ class SlurmCommands {
 
 /// A call with a time-out, and without the variables by which users change what it prints.
 Command slurm_query(Strings argv);
+
+/// For jobs without their steps.
+Command sacct(const JobQuery& query, const Strings& filters);
 
 /// The failure that a call's output amounts to, if any.
 Status check_call(const Command& command, const CommandOutput& output);

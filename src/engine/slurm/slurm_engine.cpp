@@ -5,9 +5,11 @@
 #include <set>
 
 #include "engine/slurm/changes.hpp"
+#include "engine/slurm/history_cache.hpp"
 #include "engine/slurm/submission_notes.hpp"
 #include "slurmtext/cluster_text.hpp"
 #include "slurmtext/job_text.hpp"
+#include "slurmtext/policy_text.hpp"
 #include "sys/host.hpp"
 #include "sys/users.hpp"
 
@@ -16,17 +18,6 @@ namespace {
 
 Command squeue(const JobQuery& query, const Strings& filters) {
   Strings argv = {"squeue", "--all", "--noheader", "--Format=" + query.squeue_format()};
-  argv.insert(argv.end(), filters.begin(), filters.end());
-  return slurm_query(std::move(argv));
-}
-
-Command sacct(const JobQuery& query, const Strings& filters) {
-  Strings argv = {"sacct",
-                  "--allocations",
-                  "--noheader",
-                  "--parsable",
-                  "--delimiter=" + query.mark,
-                  "--format=" + JobQuery::sacct_format()};
   argv.insert(argv.end(), filters.begin(), filters.end());
   return slurm_query(std::move(argv));
 }
@@ -59,10 +50,9 @@ class SlurmEngine final : public Engine {
 
   [[nodiscard]] const Remote* remote() const override { return slurm_.remote(); }
 
-  /// At most seven calls, whatever the cluster's size, and all but the last side by side.
+  /// At most six calls, whatever the cluster's size, and all but the last side by side.
   Result<Cluster> cluster(Detail detail) override {
-    enum Call : size_t { kNodes, kPartitions, kConfig, kAssociations, kReservations, kWaiting };
-    const JobQuery query{random_word()};
+    enum Call : size_t { kNodes, kPartitions, kConfig, kAssociations, kReservations };
     const std::string user = slurm_.user();
     std::vector<Command> calls = {slurm_query({"scontrol", "-a", "-d", "-o", "show", "node"}),
                                   slurm_query({"scontrol", "-a", "-o", "show", "partition"}),
@@ -72,11 +62,10 @@ class SlurmEngine final : public Engine {
                                    std::string(kAssociationFormat)}));
       calls.push_back(slurm_query({"scontrol", "-o", "show", "reservation"}));
     }
-    if (detail == Detail::kQueue) calls.push_back(squeue(query, {"--states=PENDING"}));
     std::vector<CommandOutput> outputs = HETQ_TRY(slurm_.run_all(calls));
     for (const Call call : {kNodes, kPartitions, kConfig})
       HETQ_TRY(check_call(calls[call], outputs[call]));
-    outputs.resize(kWaiting + 1);
+    outputs.resize(kReservations + 1);
 
     const ClusterRecords records{
         .nodes = parse_scontrol(outputs[kNodes].out, "NodeName", "scontrol show node"),
@@ -111,7 +100,7 @@ class SlurmEngine final : public Engine {
     }
     if (cluster.nodes.empty())
       cluster.warnings.emplace_back("Slurm shows you no nodes; PrivateData may hide them");
-    mark_promised(cluster, query.read_squeue(outputs[kWaiting].out));
+    has_accounting_ = has_text(records.config.get("AccountingStorageType"), "slurmdbd");
     return with_facts(std::move(cluster), site_path_);
   }
 
@@ -126,6 +115,7 @@ class SlurmEngine final : public Engine {
     const CommandOutput output = HETQ_TRY(slurm_.run(live));
     if (!has_text(output.err, "Invalid job id")) HETQ_TRY(check_call(live, output));
     std::vector<Job> jobs = query.read_squeue(output.out);
+    if (filter.live) return jobs;
 
     const auto in_part_forgotten = [&](const JobId& id) {
       return std::ranges::none_of(jobs, [&](const Job& job) { return job.id == id; });
@@ -158,6 +148,29 @@ class SlurmEngine final : public Engine {
     });
     return jobs;
   }
+
+  std::vector<Job> history(const Cluster& cluster, bool only_own) override {
+    return has_accounting_
+               ? cached_history(slurm_, cluster.name, only_own || cluster.policy.hides_jobs)
+               : std::vector<Job>();
+  }
+
+  void read_limits(Cluster& cluster) override {
+    Policy& policy = cluster.policy;
+    const bool shares = policy.weights.fair_share > 0;
+    if (!has_accounting_ || !(policy.enforces_limits || shares || policy.weights.qos > 0)) return;
+    std::vector<Command> calls = {slurm_query(qos_command()),
+                                  slurm_query(associations_command(cluster.name))};
+    if (shares) calls.push_back(slurm_query(usage_command()));
+    std::vector<CommandOutput> outputs =
+        slurm_.run_all(calls).value_or(std::vector<CommandOutput>());
+    outputs.resize(3);
+    read_qos_table(outputs[0].out, policy);
+    read_association_table(outputs[1].out, policy);
+    read_usage_table(outputs[2].out, policy);
+  }
+
+  [[nodiscard]] std::string speeds_path() const override { return speeds_beside(site_path_); }
 
   Status check(const Submission& submission, const Request& request,
                const Progress& /*progress*/) override {
@@ -234,22 +247,9 @@ class SlurmEngine final : public Engine {
             submission.pipes_script() ? submission.script->text : "", kSubmitTimeout};
   }
 
-  /// Accounting lags, so it is trusted only for jobs that have ended and left the queue.
-  static void add_past_jobs(std::vector<Job> past, bool earlier_runs, std::vector<Job>& jobs) {
-    std::map<std::string, std::optional<Time>> live;
-    for (const Job& job : jobs) live[job.raw_id] = job.started;
-    std::erase_if(past, [&](const Job& job) {
-      const auto known = live.find(job.raw_id);
-      const bool earlier_run =
-          earlier_runs && known != live.end() && job.ended && job.started != known->second;
-      return !job.finished() || (known != live.end() && !earlier_run);
-    });
-
-    std::ranges::move(past, std::back_inserter(jobs));
-  }
-
   std::string site_path_;
   SlurmCommands slurm_;
+  bool has_accounting_ = false;  ///< Known once the cluster has been read.
 };
 
 }  // namespace

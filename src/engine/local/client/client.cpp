@@ -58,6 +58,13 @@ JobId ListedJob::id() const {
 
 Job ListedJob::job() const {
   Job shown = job_of(asked->spec, asked->options, record);
+  const Control& control = asked->options.control;
+  shown.eligible = control.begin;
+  shown.memory = size_of(asked->spec, record).memory;
+  shown.request = asked->request;
+  shown.nice = control.nice;
+  if (shown.reason.starts_with("Dependency") || shown.held())
+    shown.dependency = dependency_text(control.after);
   if (tasks.empty()) return shown;
   shown.id = id();
   shown.raw_id = std::to_string(number_of(record.family));
@@ -174,7 +181,12 @@ Result<std::vector<ListedJob>> Client::list(Selection selection) const {
     auto& known = specs[spec.id];
     if (known) continue;
     JobOptions options = read_job_options(spec.flags).value_or(JobOptions());
-    known = std::make_shared<const ReadSpec>(ReadSpec{std::move(spec), std::move(options)});
+    Request request = options.request;
+    request.time_limit.reset();
+    request.partitions = split_list(spec.partitions);
+    if (spec.size.gpus > 0 && !request.wants_gpus()) request.gpus_per_node = {{"", 1}};
+    known = std::make_shared<const ReadSpec>(ReadSpec{
+        std::move(spec), std::move(options), std::make_shared<const Request>(std::move(request))});
   }
   std::vector<ListedJob> jobs;
   jobs.reserve(reply.jobs.size());
@@ -185,8 +197,9 @@ Result<std::vector<ListedJob>> Client::list(Selection selection) const {
 Result<LocalCluster> Client::describe() const {
   Reply reply = HETQ_TRY(call({.operation = Operation::kDescribe}));
   Description& description = *reply.description;
-  LocalCluster local{HETQ_TRY(make_inventory(description.setup)).cluster,
-                     std::move(description.nodes)};
+  Inventory inventory = HETQ_TRY(make_inventory(description.setup));
+  LocalCluster local{std::move(inventory.cluster), std::move(description.nodes),
+                     inventory.speeds_path};
   Cluster& cluster = local.cluster;
   if (local.nodes.size() != cluster.nodes.size())
     return engine_failure(description.setup.site_path + " has changed since the rehearsal began",

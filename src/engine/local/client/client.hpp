@@ -14,6 +14,7 @@ inline constexpr const char* kRehearsalVariable = "HETQ_REHEARSAL";
 struct ReadSpec {
   Spec spec;
   JobOptions options;
+  std::shared_ptr<const Request> request;  ///< As admitted, and without its time limit.
 };
 
 struct ListedJob {
@@ -32,6 +33,7 @@ std::vector<ListedJob> fold_arrays(std::vector<ListedJob> jobs);
 struct LocalCluster {
   Cluster cluster;
   std::vector<NodeStatus> nodes;  ///< In the same order as the cluster's.
+  std::string speeds_path;
 };
 
 class Client {

@@ -24,12 +24,6 @@ bool has_harmless_value(const Setting& setting) {
   return contains(Strings{"all", "local", env_value(kRehearsalVariable)}, setting.value);
 }
 
-std::string default_name(const Submission& submission) {
-  if (submission.command == SlurmCommand::kSalloc) return "interactive";
-  if (!submission.operands.empty()) return base_name(submission.operands[0]);
-  return submission.has("wrap") ? "wrap" : "sbatch";
-}
-
 Result<Strings> control_flags(const Submission& submission) {
   Strings flags;
   Settings settings;
@@ -48,7 +42,7 @@ Result<Strings> control_flags(const Submission& submission) {
     settings.push_back(std::move(setting));
   }
   if (HETQ_TRY(read_control(settings)).name.empty())
-    flags.push_back("--job-name=" + default_name(submission));
+    flags.push_back("--job-name=" + submission.default_name());
   return flags;
 }
 
@@ -156,7 +150,7 @@ Result<Strings> step_flags(const Submission& submission, bool whole_job) {
   if (whole_job) request.nodelist.clear();
   Strings flags = request_flags(request);
   flags.push_back("--job-name=" + (written("job-name") ? value_of(submission.settings(), "job-name")
-                                                       : default_name(submission)));
+                                                       : submission.default_name()));
   const bool exact = submission.has("exact") || (written("exclusive") && !whole_job);
   if (exact && !submission.has("whole")) flags.emplace_back("--exact");
   if (submission.has("overlap")) flags.emplace_back("--overlap");

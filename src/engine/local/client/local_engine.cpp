@@ -1,6 +1,7 @@
 #include "engine/local/client/local_engine.hpp"
 
 #include "engine/local/client/submit.hpp"
+#include "engine/local/daemon/experience.hpp"
 #include "slurmtext/control_text.hpp"
 #include "slurmtext/job_text.hpp"
 #include "sys/host.hpp"
@@ -16,21 +17,26 @@ class LocalEngine final : public Engine {
   [[nodiscard]] const Remote* remote() const override { return client_.remote(); }
 
   Result<Cluster> cluster(Detail /*detail*/) override {
-    return HETQ_TRY(client_.describe()).cluster;
+    LocalCluster local = HETQ_TRY(client_.describe());
+    if (remote() == nullptr) speeds_path_ = local.speeds_path;
+    return std::move(local.cluster);
   }
 
   Result<std::vector<Job>> jobs(const JobFilter& filter) override {
     constexpr Duration kJustEnded = std::chrono::minutes(5);
-    std::vector<Job> jobs;
-    const Selection selection{
-        filter.ids, {}, filter.since.value_or(now() - kJustEnded), true, filter.earlier_runs};
-    for (ListedJob& listed : fold_arrays(HETQ_TRY(client_.list(selection)))) {
-      if (listed.tasks.size() == 1) listed.tasks.clear();
-      if (filter.user.empty() || filter.user == listed.asked->spec.owner.user)
-        jobs.push_back(listed.job());
-    }
+    if (filter.live) return listed({});
+    std::vector<Job> jobs = HETQ_TRY(listed(
+        {filter.ids, {}, filter.since.value_or(now() - kJustEnded), true, filter.earlier_runs}));
+    std::erase_if(jobs,
+                  [&](const Job& job) { return !filter.user.empty() && filter.user != job.user; });
     return jobs;
   }
+
+  std::vector<Job> history(const Cluster& /*cluster*/, bool /*only_own*/) override {
+    return listed({.last_ended = kJobsLearnedFrom}).value_or(std::vector<Job>());
+  }
+
+  [[nodiscard]] std::string speeds_path() const override { return speeds_path_; }
 
   Status check(const Submission& submission, const Request& request,
                const Progress& progress) override {
@@ -90,6 +96,15 @@ class LocalEngine final : public Engine {
   }
 
  private:
+  [[nodiscard]] Result<std::vector<Job>> listed(Selection selection) const {
+    std::vector<Job> jobs;
+    for (ListedJob& each : fold_arrays(HETQ_TRY(client_.list(std::move(selection))))) {
+      if (each.tasks.size() == 1) each.tasks.clear();
+      jobs.push_back(each.job());
+    }
+    return jobs;
+  }
+
   Status request(Call call, const Progress* progress = nullptr) const {
     Result<Reply> reply = client_.call(std::move(call));
     if (reply && !reply->refusals.empty()) reply = Failure(Error(reply->refusals.front().error));
@@ -107,6 +122,7 @@ class LocalEngine final : public Engine {
                     "--on=local"};
     argv.insert(argv.end(), more.begin(), more.end());
     if (request.gpu_share) argv.push_back("--share-gpu=" + memory_flag(*request.gpu_share));
+    if (request.choice) argv.push_back("--choose=" + value_of(submission.settings(), "choose"));
     const Strings plain = slurm_command(with_piped_script(submission), request);
     argv.insert(argv.end(), plain.begin() + 1, plain.end());
     return argv;
@@ -140,6 +156,7 @@ class LocalEngine final : public Engine {
   }
 
   const Client client_;
+  std::string speeds_path_;  ///< Known once the cluster has been read.
 };
 
 }  // namespace

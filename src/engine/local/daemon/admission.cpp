@@ -11,13 +11,18 @@
 namespace hetq {
 namespace {
 
-std::shared_ptr<const Terms> make_terms(const Spec& spec, JobOptions options,
-                                        std::shared_ptr<const Demand> demand) {
+Terms make_terms(const Spec& spec, JobOptions options, std::shared_ptr<const Demand> demand) {
   Control& control = options.control;
-  return std::make_shared<const Terms>(Terms{spec.family, spec.owner.user, std::move(control.name),
-                                             std::move(demand), options.request.time_limit,
-                                             control.nice, control.throttle, control.begin,
-                                             std::move(control.after), control.cancel_if_doomed});
+  return {spec.family,
+          spec.owner.user,
+          std::move(control.name),
+          std::move(demand),
+          options.request.time_limit,
+          control.nice,
+          control.throttle,
+          control.begin,
+          std::move(control.after),
+          control.cancel_if_doomed};
 }
 
 /// The option that Slurm would blame where nothing fits; empty for the request as a whole.
@@ -77,7 +82,8 @@ Admission::Admission(Inventory& inventory, JobTable& table, bool rehearsal)
     : cluster_(inventory.cluster),
       table_(table),
       rehearsal_(rehearsal),
-      idle_(inventory.cluster, inventory.layouts) {}
+      idle_(inventory.cluster, inventory.layouts),
+      experience_(inventory, table) {}
 
 Result<Admitted> Admission::admit(Spec& spec, const Principal& caller) {
   JobOptions options = HETQ_TRY(read_job_options(spec.flags));
@@ -97,7 +103,10 @@ Result<Admitted> Admission::admit(Spec& spec, const Principal& caller) {
   spec.partitions = join(partitions, ",");
   spec.limit = limit_in(*found->partition, request.time_limit);
   spec.size = found->size;
-  return Admitted{make_terms(spec, std::move(options), {found, &found->demand}), found->warnings,
+  Terms terms = make_terms(spec, std::move(options), {found, &found->demand});
+  Strings warnings = experience_.add_expectations(terms, spec);
+  warnings.insert(warnings.end(), found->warnings.begin(), found->warnings.end());
+  return Admitted{std::make_shared<const Terms>(std::move(terms)), std::move(warnings),
                   found->notes};
 }
 
@@ -107,7 +116,9 @@ std::shared_ptr<const Terms> Admission::terms_of(const Spec& spec) {
   const auto found =
       options ? matched(options->request, spec.owner.user).value_or(nullptr) : nullptr;
   const auto demand = found ? std::shared_ptr<const Demand>(found, &found->demand) : nullptr;
-  last_terms_ = {spec.id, make_terms(spec, options.value_or(JobOptions()), demand)};
+  Terms terms = make_terms(spec, options.value_or(JobOptions()), demand);
+  experience_.add_expectations(terms, spec);
+  last_terms_ = {spec.id, std::make_shared<const Terms>(std::move(terms))};
   return last_terms_.second;
 }
 

@@ -1,8 +1,7 @@
 // Decides whether a job is taken, and on what terms. Nothing that a client says is trusted.
 #pragma once
 
-#include "engine/local/daemon/job_table.hpp"
-#include "engine/local/inventory.hpp"
+#include "engine/local/daemon/experience.hpp"
 
 namespace hetq {
 
@@ -33,6 +32,7 @@ class Admission {
   void remember(SpecId id, std::shared_ptr<const Terms> terms) {
     last_terms_ = {id, std::move(terms)};
   }
+  Experience& experience() { return experience_; }
 
  private:
   /// A demand, and what is said to each job that has it.
@@ -53,6 +53,7 @@ class Admission {
   JobTable& table_;
   const bool rehearsal_;
   const Timeline idle_;
+  Experience experience_;
   std::map<std::string, std::weak_ptr<const Matched>> known_;
   size_t sweep_at_ = 0;
   std::shared_ptr<const Matched> latest_;

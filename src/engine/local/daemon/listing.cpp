@@ -13,9 +13,9 @@ constexpr size_t kMostSelected = 2'000'000;
 
 Status add_job(Queue& queue, JobRecord job, Time now, Reply& reply) {
   if (job.pending()) {
-    const Wait wait = queue.scheduler().why(job.key);
-    job.outcome.reason = job.held == HeldBy::kOperator ? "JobHeldAdmin" : wait_word(wait);
-    job.priority = queue.scheduler().priority(job.key, now).count();
+    const Standing standing = queue.scheduler().standing(job.key, now);
+    job.outcome.reason = job.held == HeldBy::kOperator ? "JobHeldAdmin" : wait_word(standing.wait);
+    job.priority = std::llround(standing.priority);
   }
   if (reply.specs.empty() || reply.specs.back().id != job.spec)
     reply.specs.push_back(*HETQ_TRY(queue.table().spec(job.spec)));
@@ -25,6 +25,7 @@ Status add_job(Queue& queue, JobRecord job, Time now, Reply& reply) {
 
 Result<std::vector<JobKey>> selected_keys(JobTable& table, const Selection& selection) {
   if (!selection.keys.empty()) return selection.keys;
+  if (selection.last_ended > 0) return table.store().last_ended(selection.last_ended);
   if (selection.ids.empty())
     return table.store().keys_since(selection.since, selection.whole_arrays);
   std::vector<JobKey> keys;

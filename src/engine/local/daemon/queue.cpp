@@ -5,6 +5,7 @@
 #include <csignal>
 #include <thread>
 
+#include "schedule/fair_share.hpp"
 #include "slurmtext/control_text.hpp"
 #include "sys/host.hpp"
 #include "sys/process_table.hpp"
@@ -54,7 +55,7 @@ Queue::Queue(Loop& loop, const LocalPaths& paths, Store store, Inventory& invent
       wake_(std::move(wake)),
       table_(std::move(store)),
       admission_(inventory, table_, where_.rehearsal),
-      scheduler_(inventory.cluster, inventory.layouts,
+      scheduler_(inventory.cluster, inventory.cluster.policy, inventory.layouts,
                  [this](JobKey family) { return table_.roster(family); }),
       keepers_(loop, paths, where_.shared, [this](JobKey key, std::optional<Report> report) {
         reports_.emplace(key, std::move(report));
@@ -98,8 +99,11 @@ Status Queue::charge_history() {
     const JobRecord job = HETQ_TRY(table_.get(key));
     if (!job.run.started) continue;
     const Spec& spec = *HETQ_TRY(table_.spec(job.spec));
-    scheduler_.charge(spec.owner.user, allocation_of(job.run), *job.run.started,
-                      job.outcome.ended.value_or(now), now);
+    const Time ended = job.outcome.ended.value_or(now);
+    scheduler_.charge(
+        spec.owner.user,
+        rate_of(allocation_of(job.run), inventory_.cluster) * seconds_in(ended - *job.run.started),
+        ended, now);
   }
   return {};
 }
@@ -152,8 +156,7 @@ Result<Reply> Queue::submit(const Principal& caller, NewJob job) {
 
 Run Queue::first_room(const Terms& terms) const {
   const Time now = clock_now();
-  const Ask ask{*terms.demand, terms.time_limit,
-                scheduler_.find_booking(terms.demand->request.reservation)};
+  const Ask ask = scheduler_.board().ask_of(terms);
   if (const auto room = place(ask, scheduler_.timeline(), now)) return run_of(*room, now);
   const auto later = earliest_place(ask, scheduler_.timeline(), now);
   return later ? run_of(later->second, later->first) : Run();
@@ -323,6 +326,7 @@ void Queue::finish(JobRecord job, Outcome outcome) {
   const JobKey key = job.key;
   const bool succeeded = job.outcome.state == JobState::kCompleted;
   touched_.insert(job.family);
+  admission_.experience().learn(job);
   table_.put(std::move(job));
   scheduler_.end(key, succeeded, now);
 }

@@ -304,6 +304,19 @@ Result<std::vector<JobKey>> Store::keys_since(std::optional<Time> since, bool wh
   return keys;
 }
 
+Result<std::vector<JobKey>> Store::last_ended(int count) {
+  std::vector<JobKey> keys;
+  const auto take = [&](SQLite::Statement& row) {
+    keys.push_back(JobKey{row.getColumn(0).getInt64()});
+    return Status();
+  };
+  HETQ_TRY(
+      database_->each("SELECT key FROM jobs WHERE ended IS NOT NULL ORDER BY ended DESC LIMIT ?",
+                      take, int64_t{count}));
+  std::ranges::reverse(keys);
+  return keys;
+}
+
 Result<std::vector<int>> Store::tasks_of(Family family) {
   std::vector<int> tasks;
   HETQ_TRY(database_->each(

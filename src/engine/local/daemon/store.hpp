@@ -44,6 +44,8 @@ class Store {
   Result<std::optional<Family>> family_of(JobKey key);
   /// Those that have not ended, or have since then, ascending.
   Result<std::vector<JobKey>> keys_since(std::optional<Time> since, bool whole_arrays);
+  /// The earliest first.
+  Result<std::vector<JobKey>> last_ended(int count);
   /// Its task indices, in the order of their keys.
   Result<std::vector<int>> tasks_of(Family family);
   /// The task that has failed worst, or any if none has.
