@@ -69,7 +69,7 @@ std::optional<size_t> Forecaster::index_of(const JobId& id) const {
   return holder != queue_.end() ? std::optional<size_t>(holder - queue_.begin()) : std::nullopt;
 }
 
-std::string Forecaster::queue_basis() const {
+std::string Forecaster::queue_basis(std::span<const Outlook> outlooks) const {
   int64_t running = 0;
   int64_t waiting = 0;
   for (const Job& job : queue_) {
@@ -92,8 +92,11 @@ std::string Forecaster::queue_basis() const {
                ? "what the nodes show in use, and " + lengths
                : "unknown where nodes are busy, since the target shows neither jobs nor history";
   }
-  return fmt::format("{} running and {} waiting, played forward with {}", counted(running, "job"),
-                     waiting, lengths);
+  return fmt::format("{} running and {} waiting, played forward with {}{}", counted(running, "job"),
+                     waiting, lengths,
+                     std::ranges::any_of(outlooks, &Outlook::extrapolated)
+                         ? "; the far end of the queue is extrapolated"
+                         : "");
 }
 
 std::string Forecaster::run_time_basis(const Job& job) {

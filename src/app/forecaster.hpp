@@ -28,8 +28,8 @@ class Forecaster {
   /// The job's place in queue(), if it waits or runs.
   [[nodiscard]] std::optional<size_t> index_of(const JobId& id) const;
 
-  /// What start times rest on; empty where no job waits or runs.
-  [[nodiscard]] std::string queue_basis() const;
+  /// What those starts rest on; empty where no job waits or runs.
+  [[nodiscard]] std::string queue_basis(std::span<const Outlook> outlooks) const;
   /// What that job's run time rests on.
   std::string run_time_basis(const Job& job);
 

@@ -126,7 +126,7 @@ Result<JobList> list_with_forecasts(Engine& engine, const JobFilter& filter,
     for (size_t i = 0; i < indices.size(); ++i) {
       for (const size_t row : rows[indices[i]]) list.outlooks[row] = outlooks[i];
     }
-    list.basis = forecaster->queue_basis();
+    list.basis = forecaster->queue_basis(outlooks);
   }
   if (to_name) name_gpus(list.jobs, cluster);
   return list;

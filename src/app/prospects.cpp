@@ -142,20 +142,18 @@ void add_forecasts(FitReport& report, const Job& job, const Query& query, const 
     FitOption& option = *proposed[i];
     option.outlook = outlooks[i];
     option.verdict = verdicts[i];
-    if (!length_known)
-      option.outlook = {.start = outlooks[i].start, .not_before = outlooks[i].not_before};
+    if (!length_known) option.outlook = {.start = outlooks[i].start};
     if (option.outlook.start) option.why_no_start.clear();
     if (option.outlook.start) continue;
     if (option.why_no_start.empty()) option.why_no_start = "other jobs are in the way";
-    if (const auto& reached = outlooks[i].not_before)
-      option.why_no_start = "not within " + duration_words(*reached - forecaster.now());
+
     if (const auto quota = forecaster.twin().impossible_quota(proposals[i]))
       option.why_no_start = quota_words(*quota);
   }
   if (report.options.empty()) return;
   report.asked_at = forecaster.now();
   report.tasks = tasks_in(job.id).size();
-  if (const std::string basis = forecaster.queue_basis(); !basis.empty())
+  if (const std::string basis = forecaster.queue_basis(outlooks); !basis.empty())
     report.basis.push_back("Starts: " + basis + ".");
   if (length_known || report.now)
     report.basis.push_back("Run time: " + forecaster.run_time_basis(job) + ".");

@@ -286,7 +286,7 @@ Result<WhyReport> why(Engine& engine, const JobId& id, const std::string& speeds
   if (report.job.pending()) {
     WaitExplainer(report, cluster, *forecaster, *index).run();
     report.suggestions = find_improvements(report, *index, cluster, *forecaster);
-    report.basis.push_back("Start: " + forecaster->queue_basis() + ".");
+    report.basis.push_back("Start: " + forecaster->queue_basis({&report.outlook, 1}) + ".");
   } else {
     report.cause = "running";
     report.summary = fmt::format("is running on {}", report.job.nodes);

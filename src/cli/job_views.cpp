@@ -81,7 +81,7 @@ Outlook array_outlook(std::span<const Job> parts, std::span<const Outlook> outlo
   Outlook all;
   bool all_finish = true;
   for (size_t i = 0; i < parts.size(); ++i) {
-    const auto& [start, finish, length, reached] = outlooks[i];
+    const auto& [start, finish, length, extrapolated] = outlooks[i];
     all_finish &= parts[i].finished() || finish;
     if (start && (!all.start || start->p50 < all.start->p50)) all.start = start;
     if (finish && (!all.finish || finish->p50 > all.finish->p50)) all.finish = finish;

@@ -2,11 +2,15 @@
 
 #include <future>
 
+#include "forecast/backlog.hpp"
+
 namespace hetq {
 namespace {
 
 constexpr Time kNever = Time::max();
-constexpr int64_t kMostEffortPerSample = 300'000'000;
+/// A sample is played in full up to this much work, or a few times that of setting it up.
+constexpr int64_t kEffortPerSample = 18'000'000;
+constexpr int64_t kEffortPerSetUp = 2;
 constexpr int kMostArrivals = 2000;
 /// What is learned may be off for all jobs alike. This is the deviation of that, in logarithms.
 constexpr double kCommonError = 0.1;
@@ -22,7 +26,8 @@ struct Outcome {
 struct Sample {
   std::vector<Outcome> outcomes;  ///< By watch.
   int64_t effort = 0;
-  std::optional<Time> cut_at;
+  bool cut_short = false;
+  Time reached;
 };
 
 /// 1/2, 1/4, 3/4, 1/8 and so on: any first few are spread evenly.
@@ -59,6 +64,7 @@ class Player {
     Sample sample{std::vector<Outcome>(player.watches_.size())};
     size_t awaited = 0;
     size_t waiting = 0;
+    std::vector<bool> has_begun = std::vector<bool>(scene.actors.size());
     std::vector<const Actor*> arrived{};
     VirtualRun clock{player.stage_, scene.now, scene.roster(),
                      [this](JobKey key, const Allocation& room) { return begin(key, room); }};
@@ -69,7 +75,7 @@ class Player {
         const size_t watch = player.watch_of_[i];
         if (actor.held) {
           clock.adopt(actor.key, actor.entry, *actor.held, actor.since,
-                      length_of(actor, actor.key, *actor.held, actor.since, watch));
+                      run_from(actor.since, i, slowdown(actor, *actor.held), actor.held->limit));
           continue;
         }
         clock.submit(actor.key, actor.entry, std::min(actor.since, scene.now));
@@ -79,21 +85,24 @@ class Player {
         awaited += !actor.entry.held && actor.entry.terms->demand ? 1 : 0;
       }
       play_out();
+      if (sample.cut_short) extrapolate();
       sample.effort = clock.effort();
+      sample.reached = clock.now();
       return std::move(sample);
     }
 
     /// People hold back when the queue grows, so newcomers do too.
     void play_out() {
       const size_t crowded = waiting + waiting / 2 + 20;
+      const int64_t most_effort = std::max(kEffortPerSample, kEffortPerSetUp * clock.effort());
       Random random(number, 0);
       double seconds = 0;
-      for (int count = 0; awaited > 0 && !sample.cut_at; ++count) {
+      for (int count = 0; awaited > 0 && !sample.cut_short; ++count) {
         const bool more = !scene.newcomers.empty() && count < kMostArrivals;
         seconds -= more ? std::log(random.uniform()) / scene.arrivals_per_second : 0;
         const Time arrival = more ? scene.now + scaled(Duration(1), seconds) : kNever;
-        while (awaited > 0 && !sample.cut_at && clock.step(arrival)) {
-          if (clock.effort() > kMostEffortPerSample) sample.cut_at = clock.now();
+        while (awaited > 0 && !sample.cut_short && clock.step(arrival)) {
+          sample.cut_short = awaited > 0 && clock.effort() > most_effort;
         }
         if (!more) return;
         const Actor& like = scene.newcomers[random.below(scene.newcomers.size())];
@@ -108,34 +117,61 @@ class Player {
       }
     }
 
-    Duration begin(JobKey key, const Allocation& room) {
-      --waiting;
-      if (key > player.keys_.back()) {
-        const auto index = static_cast<size_t>(number_of(key) - number_of(player.keys_.back()) - 1);
-        return length_of(*arrived[index], JobKey{-1 - static_cast<int64_t>(index)}, room,
-                         clock.now(), SIZE_MAX);
+    /// Jobs that something other than the queue holds up get no start.
+    void extrapolate() {
+      const Scheduler& scheduler = clock.scheduler();
+      std::vector<std::pair<double, size_t>> order;
+      for (size_t i = 0; i < scene.actors.size(); ++i) {
+        if (scene.actors[i].held || has_begun[i]) continue;
+        const Standing standing = scheduler.standing(scene.actors[i].key, clock.now());
+        if (standing.wait == Wait::kPriority || standing.wait == Wait::kResources)
+          order.emplace_back(-standing.priority, i);
       }
-      const auto index =
-          static_cast<size_t>(std::ranges::lower_bound(player.keys_, key) - player.keys_.begin());
-      const size_t watch = player.watch_of_[index];
-      if (watch != SIZE_MAX) {
-        --awaited;
-        --sample.outcomes[watch].unstarted;
+      std::ranges::sort(order);
+      Backlog backlog(player.stage_.cluster, scheduler.timeline());
+      for (auto next = order.begin(); next != order.end() && awaited > 0; ++next) {
+        const Actor& actor = scene.actors[next->second];
+        const Ask ask = scheduler.board().ask_of(*actor.entry.terms);
+        const auto turn = backlog.next_turn(ask.demand);
+        if (!turn || turn->start > scene.now + std::chrono::years(1)) continue;
+        const auto& pace = actor.estimate->pace;
+        backlog.take(*turn, run_from(turn->start, next->second,
+                                     pace ? pace->on(turn->berth->model).value_or(1) : 1,
+                                     ask.limit_on(*turn->option, *turn->berth)));
       }
-      return length_of(scene.actors[index], key, room, clock.now(), watch);
     }
 
-    Duration length_of(const Actor& actor, JobKey key, const Allocation& room, Time started,
-                       size_t watch) {
-      Random random(number, static_cast<uint64_t>(number_of(key)));
-      const double slowdown = slowdown_of(room, actor.estimate->pace.get(), player.stage_.cluster);
-      const Duration length = actor.estimate->draw(random, slowdown * common_factor, room.limit,
+    Duration begin(JobKey key, const Allocation& room) {
+      --waiting;
+      if (key <= player.keys_.back()) {
+        const auto index =
+            static_cast<size_t>(std::ranges::lower_bound(player.keys_, key) - player.keys_.begin());
+        return run_from(clock.now(), index, slowdown(scene.actors[index], room), room.limit);
+      }
+      const auto index = static_cast<size_t>(number_of(key) - number_of(player.keys_.back()) - 1);
+      Random random(number, ~index);
+      return arrived[index]->estimate->draw(random, slowdown(*arrived[index], room) * common_factor,
+                                            room.limit);
+    }
+
+    [[nodiscard]] double slowdown(const Actor& actor, const Allocation& room) const {
+      return slowdown_of(room, actor.estimate->pace.get(), player.stage_.cluster);
+    }
+
+    /// Draws that actor's run time, and notes it if the actor is watched.
+    Duration run_from(Time started, size_t index, double slowdown, Duration limit) {
+      const Actor& actor = scene.actors[index];
+      const size_t watch = player.watch_of_[index];
+      has_begun[index] = true;
+      Random random(number, static_cast<uint64_t>(number_of(actor.key)));
+      const Duration length = actor.estimate->draw(random, slowdown * common_factor, limit,
                                                    actor.held ? scene.now - started : Duration(-1));
       if (watch == SIZE_MAX) return length;
       Outcome& outcome = sample.outcomes[watch];
       outcome = {std::min(outcome.start, started),
                  std::max(outcome.finish, length < kForever / 2 ? started + length : kNever),
-                 slowdown, room.limit, outcome.unstarted};
+                 slowdown, limit, outcome.unstarted - (actor.held ? 0 : 1)};
+      awaited -= actor.held ? 0 : 1;
       return length;
     }
   };
@@ -249,16 +285,17 @@ std::vector<Outlook> sample_outlooks(const Stage& stage, const Scene& scene,
       const Outcome& outcome = *outcomes.emplace_back(&sample.outcomes[i]);
       starts.push_back(outcome.start);
       finishes.push_back(outcome.unstarted > 0 ? kNever : outcome.finish);
-      if (sample.cut_at && outcome.start == kNever)
-        outlook.not_before = std::min(outlook.not_before.value_or(kNever), *sample.cut_at);
+      outlook.extrapolated |= sample.cut_short && outcome.start > sample.reached;
     }
     outlook.start = range_of(starts, kNever);
     outlook.finish = range_of(finishes, kNever);
-    widen(outlook.start, scene.now, samples.size());
-    widen(outlook.finish, scene.now, samples.size());
-    if (outlook.start) outlook.not_before.reset();
+    const size_t trust =
+        outlook.extrapolated ? std::min<size_t>(samples.size(), 2) : samples.size();
+    widen(outlook.start, scene.now, trust);
+    widen(outlook.finish, scene.now, trust);
     if (watches[i].count == 1)
       add_finish(outlook, scene.actors[watches[i].first], outcomes, scene.now, draws);
+    if (outlook.extrapolated) widen(outlook.finish, scene.now, trust);
   }
   return outlooks;
 }

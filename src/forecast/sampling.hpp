@@ -46,8 +46,7 @@ struct Outlook {
   std::optional<Range<Time>> start;  ///< Unset where it is likelier than not never to happen.
   std::optional<Range<Time>> finish;
   std::optional<Range<Duration>> length;  ///< Of one job that has not started.
-  /// Set where the queue was too long to play to the job's start: how far that got.
-  std::optional<Time> not_before;
+  bool extrapolated = false;              ///< The queue was too long to play as far as its start.
 };
 
 struct Sampling {

@@ -11,6 +11,11 @@ constexpr size_t kPlannedNodeLooks = 50'000;
 constexpr size_t kLeastPlans = 8;
 constexpr size_t kEffortPerVisit = 4;
 
+/// On each of its nodes.
+int64_t least_gpus(const Demand& demand) {
+  return demand.request.gpu_share ? 0 : demand.shape.gpus_per_node;
+}
+
 class SlurmPasses final : public Discipline {
  public:
   explicit SlurmPasses(Board& state)
@@ -31,7 +36,11 @@ class SlurmPasses final : public Discipline {
     Ticket& ticket = found->second;
     if (is_new) {
       ticket.terms = entry.terms;
+      ticket.ask.emplace(board().ask_of(*entry.terms));
+      ticket.quotas = entry.terms->quotas.get();
+      ticket.reserved = !entry.terms->demand->request.reservation.empty();
       ticket.failure = &failures_[entry.terms->demand.get()];
+      ++by_least_gpus_[least_gpus(*entry.terms->demand)];
       file(ticket);
     }
     if (open) {
@@ -91,6 +100,10 @@ class SlurmPasses final : public Discipline {
     std::set<JobKey> tasks;
     double priority = 0;
     Failure* failure = nullptr;
+    // What a pass reads of the terms, so that it touches little memory.
+    std::optional<Ask> ask;
+    const std::vector<Quota>* quotas = nullptr;
+    bool reserved = false;
   };
   /// Lowest first: jobs with a reservation, then by tier, priority and submission.
   using Rank = std::tuple<int, double, JobKey, const Terms*>;
@@ -106,6 +119,7 @@ class SlurmPasses final : public Discipline {
   void count(const Running& job, int times) override {
     if (job.terms->quotas) quotas_.count(*job.terms->quotas, job.allocation, times);
     priorities_.count_cpus(*job.terms, times * job.allocation.cpus(), board().now);
+    picker_.count_end(job.started + job.allocation.limit, times);
     ++events_since_ranked_;
     if (times < 0) ask_for_pass(board().now);
   }
@@ -152,6 +166,8 @@ class SlurmPasses final : public Discipline {
       const auto found = tickets_.find(terms);
       if (found == tickets_.end() || !found->second.tasks.empty()) continue;
       for_each_place_in_line(found->second, [](auto& line, const Rank& rank) { line.erase(rank); });
+      const auto count = by_least_gpus_.find(least_gpus(*terms->demand));
+      if (--count->second == 0) by_least_gpus_.erase(count);
       tickets_.erase(found);
     }
     emptied_.clear();
@@ -188,10 +204,12 @@ class SlurmPasses final : public Discipline {
       const auto cursor = std::ranges::min_element(
           cursors_, {}, [](const Cursor& each) -> const Rank& { return each.next->first; });
       Ticket& ticket = *cursor->next->second;
-      Ask ask = board().ask_of(*ticket.terms);
+      Ask ask = *ticket.ask;
+      if (ticket.reserved) ask.booking = board().ask_of(*ticket.terms).booking;
       ask.only_partition = &board().cluster.partitions[cursor->partition];
       board().timeline.spend(kEffortPerVisit + cursors_.size());
-      const bool goes_on = board().awaits_booking(ask) || visit(ticket, ask, cursor->partition);
+      const bool goes_on =
+          (ticket.reserved && board().awaits_booking(ask)) || visit(ticket, ask, cursor->partition);
       if (!goes_on || ++cursor->next == queues_[cursor->partition].tickets.end())
         cursors_.erase(cursor);
     }
@@ -199,7 +217,7 @@ class SlurmPasses final : public Discipline {
 
   template <typename Room>
   [[nodiscard]] bool is_barred(const Ticket& ticket, const Room& room) const {
-    return ticket.terms->quotas && quotas_.bars(*ticket.terms->quotas, room) != nullptr;
+    return ticket.quotas != nullptr && quotas_.bars(*ticket.quotas, room) != nullptr;
   }
 
   std::optional<Allocation> room_for(const Ticket& ticket, const Ask& ask) {
@@ -211,6 +229,14 @@ class SlurmPasses final : public Discipline {
     std::optional<Allocation> room = picker_.room_now(ask, usable_);
     if (!room) last = {pass_, ask.only_partition, ask.limit_pace, ask.time_limit};
     return room;
+  }
+
+  /// Whether no node has as many GPUs free as the least that a waiting job wants.
+  [[nodiscard]] bool is_full() const {
+    return by_least_gpus_.empty() ||
+           std::ranges::all_of(
+               board().timeline.open_nodes(static_cast<int>(by_least_gpus_.begin()->first)),
+               [](uint64_t word) { return word == 0; });
   }
 
   void main_pass(bool full, Decisions& decisions) {
@@ -240,6 +266,7 @@ class SlurmPasses final : public Discipline {
     std::map<std::string_view, int> tried;
     const size_t most_plans =
         std::max(kLeastPlans, kPlannedNodeLooks / board().cluster.nodes.size());
+    if (is_full()) return;
     int depth = policy_.backfill_depth;
     walk(depth, [&](Ticket& ticket, const Ask& ask, size_t /*partition*/) {
       while (!ticket.tasks.empty() && depth > 0 && !is_barred(ticket, ask)) {
@@ -251,6 +278,7 @@ class SlurmPasses final : public Discipline {
         if (room && is_barred(ticket, *room)) break;
         if (room) {
           start(*ticket.tasks.begin(), std::move(*room), decisions);
+          if (is_full()) depth = 0;
           continue;
         }
         const size_t plans =
@@ -262,7 +290,7 @@ class SlurmPasses final : public Discipline {
       return true;
     });
     changed_ |= depth <= 0 && !decisions.starts.empty();
-    board().timeline.drop_claims();
+    picker_.drop_plans();
   }
 
   /// Plans are made in order, but only as far as one could get in that room's way. Returns whether
@@ -281,7 +309,8 @@ class SlurmPasses final : public Discipline {
   NodePicker picker_;
   std::unordered_map<const Terms*, Ticket> tickets_;
   std::unordered_map<const Demand*, Failure> failures_;
-  std::vector<Queue> queues_;  ///< By partition.
+  std::map<int64_t, size_t> by_least_gpus_;  ///< How many tickets there are.
+  std::vector<Queue> queues_;                ///< By partition.
   std::vector<const Terms*> emptied_;
 
   Time main_due_ = Time::max();
