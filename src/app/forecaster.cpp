@@ -22,11 +22,14 @@ Duration rounded(Duration length) {
 
 }  // namespace
 
-Result<SpeedTable> load_speeds(const Engine& engine, const Cluster& cluster,
-                               const std::string& path) {
+Result<SpeedTable> load_speeds(const Engine& engine, Cluster& cluster, const std::string& path) {
   const std::string file = path.empty() ? engine.speeds_path() : path;
   if (path.empty() && !path_exists(file)) return SpeedTable();
-  return SpeedTable::read(HETQ_TRY(read_file(file)), file, cluster);
+  auto speeds = read_file(file).and_then(
+      [&](const std::string& text) { return SpeedTable::read(text, file, cluster); });
+  if (speeds || !path.empty()) return speeds;
+  add_unique(cluster.warnings, "the table of speeds is not used: " + describe(speeds.error()));
+  return SpeedTable();
 }
 
 Result<std::unique_ptr<Forecaster>> Forecaster::open(Engine& engine, Cluster& cluster,
@@ -34,7 +37,11 @@ Result<std::unique_ptr<Forecaster>> Forecaster::open(Engine& engine, Cluster& cl
   auto made = std::make_unique<Forecaster>();
   made->cluster_ = &cluster;
   SpeedTable speeds = HETQ_TRY(load_speeds(engine, cluster, inputs.speeds_path));
-  made->queue_ = inputs.queue ? std::move(*inputs.queue) : HETQ_TRY(engine.jobs({.live = true}));
+  Result<std::vector<Job>> queue =
+      inputs.queue ? std::move(*inputs.queue) : engine.jobs({.live = true});
+  if (!queue)
+    cluster.warnings.push_back("the queue is not taken into account: " + queue.error().cause);
+  made->queue_ = std::move(queue).value_or(std::vector<Job>());
   made->now_ = engine.now();
   mark_promised(cluster, made->queue_);
   engine.read_limits(cluster);

@@ -6,9 +6,8 @@
 
 namespace hetq {
 
-/// From `path`, else from the target's own table, if it has one.
-Result<SpeedTable> load_speeds(const Engine& engine, const Cluster& cluster,
-                               const std::string& path);
+/// From `path`, else from the target's own table, if it has one. A fault in that is only a warning.
+Result<SpeedTable> load_speeds(const Engine& engine, Cluster& cluster, const std::string& path);
 
 struct ForecastInputs {
   std::string speeds_path{};                ///< From --speeds.

@@ -137,10 +137,9 @@ class ChangeFinder {
     std::optional<double> least;
     Strings vendors;
     for (const Route& route : match(query, cluster_).routes) {
-      const auto size =
-          route.model != nullptr ? route.model->shared(&GpuSpec::vram_gb) : std::nullopt;
+      const auto size = vram_bounds(route.model);
       if (!size) return;
-      least = std::min(least.value_or(*size), *size);
+      least = std::min(least.value_or(size->first), size->first);
       add_unique(vendors, route.model->shared(&GpuSpec::vendor));
     }
     if (!least || vendors.size() != 1 || query.has_needs) return;
@@ -203,6 +202,12 @@ class ChangeFinder {
 
 }  // namespace
 
+std::optional<std::pair<double, double>> vram_bounds(const GpuModel* model) {
+  if (model == nullptr) return std::nullopt;
+  const auto [least, most] = std::ranges::minmax_element(model->variants, {}, &GpuSpec::vram_gb);
+  return least->vram_gb ? std::optional(std::pair(*least->vram_gb, *most->vram_gb)) : std::nullopt;
+}
+
 Result<Query> query_of_job(const Job& job, const Cluster& cluster) {
   Request request = *job.request;
   request.time_limit = job.time_limit < kForever ? job.time_limit : std::nullopt;
@@ -216,7 +221,8 @@ std::vector<Suggestion> find_improvements(const WhyReport& report, size_t index,
   Twin& twin = forecaster.twin();
   const Job& job = report.job;
   // A start on a slower GPU may be no gain, and an array is done when its last task is.
-  const bool by_finish = tasks_in(job.id).size() > 1 || twin.estimate(job)->pace;
+  const auto pace = twin.estimate(job)->pace;
+  const bool by_finish = task_count(job.id) > 1 || (pace && pace->slowdowns.size() > 1);
   const Outlook before = twin.try_change(index, job, kQuick);
   std::vector<std::pair<Cost, Suggestion>> found;
   for (Change& change : ChangeFinder(job, cluster, twin).run(report.now)) {
@@ -230,6 +236,9 @@ std::vector<Suggestion> find_improvements(const WhyReport& report, size_t index,
       saves = by_finish && same_limit && before.finish && after.finish
                   ? before.finish->p50 - after.finish->p50
                   : before.start->p50 - after.start->p50;
+      // These samples are fewer than those of the forecast that is shown beside them.
+      if (!by_finish && report.outlook.start)
+        saves = std::min(*saves, report.outlook.start->p50 - report.now);
       if (*saves < std::max(kLeastSaving, (before.start->p50 - report.now) / 10)) continue;
     }
     Strings words = {

@@ -126,7 +126,10 @@ Result<JobList> list_with_forecasts(Engine& engine, const JobFilter& filter,
     for (size_t i = 0; i < indices.size(); ++i) {
       for (const size_t row : rows[indices[i]]) list.outlooks[row] = outlooks[i];
     }
-    list.basis = forecaster->queue_basis(outlooks);
+    const auto has_forecast = [](const Outlook& outlook) { return outlook.finish.has_value(); };
+    if (std::ranges::any_of(outlooks, has_forecast) ||
+        std::ranges::any_of(list.jobs, &Job::pending))
+      list.basis = forecaster->queue_basis(outlooks);
   }
   if (to_name) name_gpus(list.jobs, cluster);
   return list;

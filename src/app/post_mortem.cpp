@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "app/improvements.hpp"
 #include "app/jobs.hpp"
 
 namespace hetq {
@@ -170,18 +171,22 @@ class Examiner {
   }
 
   void lacked_gpu_memory() {
-    const auto size_of = [](const GpuModel& model) { return model.shared(&GpuSpec::vram_gb); };
-    const auto had = model_ != nullptr ? size_of(*model_) : std::nullopt;
-    report_.summary = fmt::format("ran out of GPU memory on {}{}. --mem does not help with that",
-                                  gpu_name(), had ? fmt::format(", which has {} GB", *had) : "");
+    const auto had = vram_bounds(model_);
+    report_.summary =
+        fmt::format("ran out of GPU memory on {}{}. --mem does not help with that", gpu_name(),
+                    had ? fmt::format(", which has {} GB", model_->span(&GpuSpec::vram_gb)) : "");
+    const auto size_of = [](const GpuModel& model) {
+      return vram_bounds(&model).value_or(std::pair(0, 0)).first;
+    };
     for (const auto& [size, names] : models_by(size_of)) {
-      if (size > had && report_.suggestions.size() < 2)
-        ask_for("constraint", fmt::format("vram>={}G", *size),
+      if (had && size > had->second && report_.suggestions.size() < 2)
+        ask_for("constraint", fmt::format("vram>={}G", size),
                 in_words(names, "or") + ", or larger");
     }
-    if (report_.suggestions.empty())
-      report_.details.emplace_back(
-          "No GPU here is larger. Use a smaller batch, or split the work over several GPUs.");
+    if (!report_.suggestions.empty()) return;
+    report_.details.push_back(fmt::format(
+        "{} A smaller batch, or splitting the work over several GPUs, needs less.",
+        had ? "No GPU here is known to be larger." : "`hetq gpus` shows each model's size."));
   }
 
   void lacked_kernel() {

@@ -90,6 +90,7 @@ Job proposed_job(const Submission& submission, const Query& query, const Cluster
   Request request = query.request;
   if (cluster.user && request.account.empty()) request.account = cluster.user->default_account;
   if (cluster.user && request.qos.empty()) request.qos = cluster.user->default_qos;
+  if (request.qos.empty()) request.qos = "normal";
   const Shape shape(request);
   Job job{.id = JobId("0"),
           .name = submission.job_name(),
@@ -172,11 +173,11 @@ Result<LeftOut> models_to_leave_out(const Submission& submission, const Query& q
   if (models.size() < 2 || query.request.choice == Choice::kAsAsked) return LeftOut();
   const Job job = proposed_job(submission, query, cluster, engine);
   const std::string speeds_path = value_of(submission.settings(), "speeds");
-  const std::vector<Job> own = engine.history(cluster, true);
-  const auto pace =
-      Twin(cluster, {}, own, HETQ_TRY(load_speeds(engine, cluster, speeds_path)), engine.now())
-          .estimate(job)
-          ->pace;
+  std::vector<Job> own = engine.history(cluster, true);
+  SpeedTable speeds = HETQ_TRY(load_speeds(engine, cluster, speeds_path));
+  std::erase_if(own, [&](const Job& past) { return past.name != job.name; });
+  if (own.empty() && speeds.empty()) return LeftOut();
+  const auto pace = Twin(cluster, {}, own, std::move(speeds), engine.now()).estimate(job)->pace;
   const auto is_known = [&](const GpuModel* model) { return pace && pace->on(model); };
   if (std::ranges::count_if(models, is_known) < 2) return LeftOut();
 

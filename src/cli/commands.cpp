@@ -76,6 +76,7 @@ Result<int> jobs_command(const Invocation& call) {
     if (call.has("json") || (each.jobs.empty() && !filter.ids.empty())) continue;
     print_section(clusters.size(), each.cluster,
                   jobs_view(each, call.has("tasks"), current_screen()));
+    if (!each.basis.empty()) say("hetq: forecasts: " + each.basis);
   }
   if (call.has("json")) print(jobs_json(clusters));
   HETQ_TRY(check_found(filter.ids, all));

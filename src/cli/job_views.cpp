@@ -126,8 +126,7 @@ std::string jobs_view(const JobList& list, bool each_task, Screen screen) {
                        {"PARTITION", 4},
                        {"NODES", 3},
                        {"REASON"}},
-                      std::move(rows), screen) +
-         (list.basis.empty() ? "" : "Forecasts: " + list.basis + ".\n");
+                      std::move(rows), screen);
 }
 
 std::string usage_view(const UsageReport& report, Screen screen) {

@@ -14,7 +14,7 @@ Time Engine::now() const { return clock_now(); }
 
 Result<Cluster> Engine::cluster(Detail /*detail*/) { return unable(); }
 Result<std::vector<Job>> Engine::jobs(const JobFilter& /*filter*/) { return unable(); }
-std::vector<Job> Engine::history(const Cluster& /*cluster*/, bool /*only_own*/) { return {}; }
+std::vector<Job> Engine::history(Cluster& /*cluster*/, bool /*only_own*/) { return {}; }
 void Engine::read_limits(Cluster& /*cluster*/) {}
 Status Engine::check(const Submission& /*submission*/, const Request& /*request*/,
                      const Progress& /*progress*/) {

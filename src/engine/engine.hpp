@@ -21,8 +21,8 @@ struct JobFilter {
   std::string user;        ///< Empty for everyone.
   /// Also the jobs that have ended since then, not only those that have just ended.
   std::optional<Time> since;
-  bool live = false;          ///< Only what the scheduler itself still knows, for a forecast.
   bool earlier_runs = false;  ///< A job that was requeued appears once for each run.
+  bool live = false;          ///< Only what the scheduler itself still knows, for a forecast.
 };
 
 /// How an engine reports while it submits.
@@ -59,8 +59,9 @@ class Engine {
   virtual Result<Cluster> cluster(Detail detail);
   /// With any task of an array come all the others.
   virtual Result<std::vector<Job>> jobs(const JobFilter& filter);
-  /// Jobs that have ended, for forecasts to learn from: as many as are known, perhaps none.
-  virtual std::vector<Job> history(const Cluster& cluster, bool only_own);
+  /// Jobs that have ended, for forecasts to learn from: as many as are known, perhaps none. What
+  /// cannot be read is among the cluster's warnings.
+  virtual std::vector<Job> history(Cluster& cluster, bool only_own);
   /// Adds the caps, shares and usage that accounting keeps to the cluster's policy, as far as they
   /// can be read.
   virtual void read_limits(Cluster& cluster);

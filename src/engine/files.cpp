@@ -50,7 +50,8 @@ class FileEngine final : public Engine {
     if (!is_folder(path_)) return {};
     std::vector<Job> jobs = read_scontrol_jobs(HETQ_TRY(optional_file("scontrol-show-job.txt")));
     if (filter.live) return jobs;
-    if (filter.since || !filter.ids.empty()) add_past_jobs(past_jobs(), false, jobs);
+    if (filter.since || !filter.ids.empty())
+      add_past_jobs(past_jobs().value_or(std::vector<Job>()), false, jobs);
     std::erase_if(jobs, [&](const Job& job) {
       return !selects(filter, job) ||
              (job.finished() && filter.ids.empty() && (!filter.since || job.ended < filter.since));
@@ -58,8 +59,10 @@ class FileEngine final : public Engine {
     return jobs;
   }
 
-  std::vector<Job> history(const Cluster& /*cluster*/, bool /*only_own*/) override {
-    return past_jobs();
+  std::vector<Job> history(Cluster& cluster, bool /*only_own*/) override {
+    Result<std::vector<Job>> jobs = past_jobs();
+    if (!jobs) add_unique(cluster.warnings, "the history is not used: " + describe(jobs.error()));
+    return std::move(jobs).value_or(std::vector<Job>());
   }
 
   void read_limits(Cluster& cluster) override {
@@ -81,9 +84,10 @@ class FileEngine final : public Engine {
                      "--dry-run shows the command.");
   }
 
-  [[nodiscard]] std::vector<Job> past_jobs() const {
-    std::vector<Job> jobs =
-        read_trace(optional_file("sacct.txt").value_or(""), "").value_or(Trace()).jobs;
+  [[nodiscard]] Result<std::vector<Job>> past_jobs() const {
+    const std::string text = HETQ_TRY(optional_file("sacct.txt"));
+    if (trim(text).empty()) return std::vector<Job>();
+    std::vector<Job> jobs = HETQ_TRY(read_trace(text, path_ + "/sacct.txt")).jobs;
     std::erase_if(jobs, [moment = now()](const Job& job) { return job.ended > moment; });
     return jobs;
   }

@@ -57,9 +57,15 @@ void Backlog::take(const Turn& turn, Duration length) {
   // Nodes that are nearly idle now would fill up if jobs waited for them.
   constexpr double kLeastUse = 0.7;
   Pool& pool = pools_[turn.pool];
-  pool.seconds_ahead += turn.option->fewest_nodes *
-                        share_of(*turn.berth->even, *turn.berth->group->hardware) *
-                        seconds_in(length) / std::max(pool.nodes_used, kLeastUse * pool.nodes);
+  const double nodes =
+      turn.option->fewest_nodes * share_of(*turn.berth->even, *turn.berth->group->hardware);
+  const double capacity = std::max(pool.nodes_used, kLeastUse * pool.nodes);
+  if (length < kForever / 2 || nodes >= capacity) {
+    pool.seconds_ahead += nodes * seconds_in(length) / capacity;
+  } else {  // Nothing tells when it ends, so the others do without its part.
+    pool.nodes -= nodes;
+    pool.nodes_used -= nodes;
+  }
 }
 
 }  // namespace hetq

@@ -133,7 +133,7 @@ class Player {
         const Actor& actor = scene.actors[next->second];
         const Ask ask = scheduler.board().ask_of(*actor.entry.terms);
         const auto turn = backlog.next_turn(ask.demand);
-        if (!turn || turn->start > scene.now + std::chrono::years(1)) continue;
+        if (!turn || turn->start > scene.now + kForever / 2) continue;
         const auto& pace = actor.estimate->pace;
         backlog.take(*turn, run_from(turn->start, next->second,
                                      pace ? pace->on(turn->berth->model).value_or(1) : 1,

@@ -32,8 +32,9 @@ Result<Table> Table::open(std::string_view text, std::string_view file,
       while (!table.cells_.empty() && table.cell(table.cells_.size() - 1).empty())
         table.cells_.pop_back();
       table.columns_.clear();
+      table.keys_.clear();
       for (size_t i = 0; i < table.cells_.size(); ++i)
-        table.columns_.push_back(column_name(table.cell(i)));
+        table.keys_.push_back(column_name(table.columns_.emplace_back(lower(table.cell(i)))));
       const auto is_there = [&](std::string_view name) { return table.column(name).has_value(); };
       if (table.columns_.size() > 1 && std::ranges::any_of(known, is_there)) return table;
     }
@@ -43,8 +44,8 @@ Result<Table> Table::open(std::string_view text, std::string_view file,
 }
 
 std::optional<size_t> Table::column(std::string_view name) const {
-  const auto found = std::ranges::find(columns_, column_name(name));
-  return found != columns_.end() ? std::optional<size_t>(found - columns_.begin()) : std::nullopt;
+  const auto found = std::ranges::find(keys_, column_name(name));
+  return found != keys_.end() ? std::optional<size_t>(found - keys_.begin()) : std::nullopt;
 }
 
 std::string_view Table::take_line() {

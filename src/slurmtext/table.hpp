@@ -16,8 +16,9 @@ class Table {
   static Result<Table> open(std::string_view text, std::string_view file,
                             std::span<const std::string_view> known);
 
-  /// In lower case, without spaces.
+  /// In lower case.
   [[nodiscard]] const Strings& columns() const { return columns_; }
+  /// Spaces do not count.
   [[nodiscard]] std::optional<size_t> column(std::string_view name) const;
   /// Where a row has too many cells, that column's text is taken to hold the separator.
   void let_overflow(size_t column) { overflow_ = column; }
@@ -42,6 +43,7 @@ class Table {
   std::string_view header_;
   std::string separator_;
   Strings columns_;
+  Strings keys_;
   std::optional<size_t> overflow_;
   std::vector<std::string_view> cells_;
   size_t line_ = 0;

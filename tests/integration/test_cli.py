@@ -13,7 +13,7 @@ from conftest import EXAMPLES, ROOT
 
 VACC = f"--on={EXAMPLES}/vacc.toml"
 COMMANDS = """gpus nodes fit submit run shell jobs logs cancel update retry usage drain resume
-    reserve rehearse slurm-path daemon""".split()
+    reserve rehearse slurm-path daemon why simulate""".split()
 
 
 def on_terminal(hetq, columns, *argv):

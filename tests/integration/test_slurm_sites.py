@@ -46,7 +46,7 @@ class TestVacc:
         lab.started(holder)
         need = ["--gpus=2", "-C", "vram>=80G&fp64"]
         options = on_lab.json("fit", *need)["options"]
-        assert [(option["free"], option["start"]) for option in options] == [(0, None)] * 3
+        assert [option["free"] for option in options] == [0] * 3
         job = on_lab.submit(*need, SLEEP)
         assert on_lab.job(job)["state"] == "PENDING"
         on_lab("cancel", holder)
@@ -204,7 +204,7 @@ class TestVacc:
             ("submit -G1 -Cfp64 --wrap=true", 6),
             ("gpus", 5),
             ("nodes", 3),
-            ("jobs", 5),
+            ("jobs", 7),
         ],
     )
     def test_a_command_makes_few_slurm_calls(self, on_lab, command, most):

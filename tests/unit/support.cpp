@@ -15,7 +15,7 @@ const Cluster& example(const std::string& name) {
   static std::map<std::string, Cluster> read;
   if (!read.contains(name)) {
     read[name] = must(
-        open_files(HETQ_SOURCE_DIR "/examples/" + name + ".toml", "")->cluster(Detail::kQueue));
+        open_files(HETQ_SOURCE_DIR "/examples/" + name + ".toml", "")->cluster(Detail::kAccess));
   }
   return read[name];
 }

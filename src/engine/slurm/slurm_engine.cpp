@@ -149,7 +149,7 @@ class SlurmEngine final : public Engine {
     return jobs;
   }
 
-  std::vector<Job> history(const Cluster& cluster, bool only_own) override {
+  std::vector<Job> history(Cluster& cluster, bool only_own) override {
     return has_accounting_
                ? cached_history(slurm_, cluster.name, only_own || cluster.policy.hides_jobs)
                : std::vector<Job>();

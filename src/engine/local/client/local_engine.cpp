@@ -32,7 +32,7 @@ class LocalEngine final : public Engine {
     return jobs;
   }
 
-  std::vector<Job> history(const Cluster& /*cluster*/, bool /*only_own*/) override {
+  std::vector<Job> history(Cluster& /*cluster*/, bool /*only_own*/) override {
     return listed({.last_ended = kJobsLearnedFrom}).value_or(std::vector<Job>());
   }
 
