@@ -19,6 +19,17 @@ struct Fate {
   int gpus = 0;
 };
 
+/// How long before the first submission a backfill pass ran. No configuration says that, but in a
+/// trace the starts of jobs that have waited bunch at those seconds.
+Duration backfill_phase(std::span<const Job> trace, Duration interval) {
+  std::map<Duration, size_t> starts = {{Duration(0), 0}};
+  for (const Job& job : trace) {
+    if (job.started > job.submitted) ++starts[(*job.started - *trace.front().submitted) % interval];
+  }
+  const Duration usual = std::ranges::max(starts, {}, [](auto& each) { return each.second; }).first;
+  return (interval - usual) % interval;
+}
+
 class Replayer {
  public:
   Replayer(std::span<const Job> trace, const Cluster& cluster, const SpeedTable& speeds,
@@ -34,7 +45,8 @@ class Replayer {
         clock_(
             casting_.stage(), origin_, {},
             [this](JobKey key, const Allocation& room) { return begin(key, room); },
-            [this](JobKey key) { end(key); }) {}
+            [this](JobKey key) { end(key); },
+            backfill_phase(trace, cluster.policy.backfill_interval)) {}
 
   Replay run(const std::function<void(size_t)>& progress) {
     // A job that was held or dependent joins the queue when it became eligible.

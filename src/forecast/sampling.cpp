@@ -66,8 +66,17 @@ class Player {
     size_t waiting = 0;
     std::vector<bool> has_begun = std::vector<bool>(scene.actors.size());
     std::vector<const Actor*> arrived{};
-    VirtualRun clock{player.stage_, scene.now, scene.roster(),
-                     [this](JobKey key, const Allocation& room) { return begin(key, room); }};
+    VirtualRun clock{player.stage_,
+                     scene.now,
+                     scene.roster(),
+                     [this](JobKey key, const Allocation& room) { return begin(key, room); },
+                     {},
+                     phase()};
+
+    [[nodiscard]] Duration phase() const {
+      const auto seconds = static_cast<size_t>(player.stage_.policy.backfill_interval.count());
+      return Duration(Random(number, UINT32_MAX).below(seconds));
+    }
 
     Sample run() {
       for (size_t i = 0; i < scene.actors.size(); ++i) {

@@ -9,8 +9,9 @@ constexpr int64_t kEffortPerNode = 50;
 
 }  // namespace
 
-VirtualRun::VirtualRun(const Stage& stage, Time now, Roster roster, Starter starter, Ender ender)
-    : scheduler_(stage.cluster, stage.policy, {}, std::move(roster), now),
+VirtualRun::VirtualRun(const Stage& stage, Time now, Roster roster, Starter starter, Ender ender,
+                       Duration phase)
+    : scheduler_(stage.cluster, stage.policy, {}, std::move(roster), now - phase),
       starter_(std::move(starter)),
       ender_(std::move(ender)),
       now_(now),

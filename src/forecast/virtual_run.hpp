@@ -22,7 +22,9 @@ class VirtualRun {
   using Starter = std::function<Duration(JobKey, const Allocation&)>;
   using Ender = std::function<void(JobKey)>;
 
-  VirtualRun(const Stage& stage, Time now, Roster roster, Starter starter, Ender ender = {});
+  /// The last backfill pass was `phase` ago.
+  VirtualRun(const Stage& stage, Time now, Roster roster, Starter starter, Ender ender = {},
+             Duration phase = {});
 
   /// `queued` is now, or earlier for a job that was already waiting when the run began.
   void submit(JobKey key, const Entry& entry, Time queued);

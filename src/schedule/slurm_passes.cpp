@@ -25,6 +25,8 @@ class SlurmPasses final : public Discipline {
         quotas_(state.cluster),
         picker_(state.timeline),
         queues_(state.cluster.partitions.size()),
+        origin_(state.now),
+        last_backfill_(state.now),
         ranked_at_(state.now) {
     for (size_t i = 0; i < queues_.size(); ++i) {
       for (const size_t node : state.cluster.partitions[i].nodes) queues_[i].nodes.add(node);
@@ -60,7 +62,7 @@ class SlurmPasses final : public Discipline {
     if (main_due_ <= now) {
       main_pass(now >= last_full_ + policy_.full_interval, decisions);
     }
-    if (changed_ && now.time_since_epoch() % interval == Duration(0) && last_backfill_ != now) {
+    if (changed_ && (now - origin_) % interval == Duration(0) && last_backfill_ != now) {
       changed_ = false;
       last_backfill_ = now;
       policy_.backfill ? backfill_pass(decisions) : main_pass(true, decisions);
@@ -68,7 +70,7 @@ class SlurmPasses final : public Discipline {
     sweep();
     if (tickets_.empty()) return;
     if (main_due_ != Time::max()) decisions.wake_by(main_due_);
-    if (changed_) decisions.wake_by(now + interval - now.time_since_epoch() % interval);
+    if (changed_) decisions.wake_by(now + interval - (now - origin_) % interval);
   }
 
   [[nodiscard]] Standing standing(JobKey /*key*/, const Terms& terms, Time /*now*/) const override {
@@ -317,6 +319,7 @@ class SlurmPasses final : public Discipline {
   bool changed_ = false;  ///< Since the last backfill pass, which would else come out the same.
   Time last_main_;
   Time last_full_;
+  const Time origin_;  ///< Backfill passes come at whole intervals from here.
   Time last_backfill_;
   Time next_booking_change_;
   Time ranked_at_;
