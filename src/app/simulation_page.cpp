@@ -55,7 +55,7 @@ std::string table(const Strings& titles, const std::vector<Strings>& rows) {
 /// The seconds in the unit that suits that many, and its name.
 std::pair<double, std::string_view> unit_for(double seconds) {
   if (seconds >= 3 * 86400) return {86400, "days"};
-  if (seconds >= 2 * 3600) return {3600, "h"};
+  if (seconds >= 3600) return {3600, "h"};
   return seconds >= 180 ? std::pair(60.0, "min") : std::pair(1.0, "s");
 }
 

@@ -26,7 +26,8 @@ Duration backfill_phase(std::span<const Job> trace, Duration interval) {
   for (const Job& job : trace) {
     if (job.started > job.submitted) ++starts[(*job.started - *trace.front().submitted) % interval];
   }
-  const Duration usual = std::ranges::max(starts, {}, [](auto& each) { return each.second; }).first;
+  const Duration usual =
+      std::ranges::max_element(starts, {}, [](auto& each) { return each.second; })->first;
   return (interval - usual) % interval;
 }
 

@@ -100,14 +100,16 @@ class Player {
       return std::move(sample);
     }
 
-    /// People hold back when the queue grows, so newcomers do too.
+    /// People hold back when the queue grows, so newcomers do too. A busy spell is as likely as not
+    /// to last as long again as it has.
     void play_out() {
       const size_t crowded = waiting + waiting / 2 + 20;
       const int64_t most_effort = std::max(kEffortPerSample, kEffortPerSetUp * clock.effort());
       Random random(number, 0);
+      const double spell = seconds_in(scene.arrivals_seen_for) * (1 / random.uniform() - 1);
       double seconds = 0;
       for (int count = 0; awaited > 0 && !sample.cut_short; ++count) {
-        const bool more = !scene.newcomers.empty() && count < kMostArrivals;
+        const bool more = !scene.newcomers.empty() && count < kMostArrivals && seconds < spell;
         seconds -= more ? std::log(random.uniform()) / scene.arrivals_per_second : 0;
         const Time arrival = more ? scene.now + scaled(Duration(1), seconds) : kNever;
         while (awaited > 0 && !sample.cut_short && clock.step(arrival)) {

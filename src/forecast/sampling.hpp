@@ -21,9 +21,10 @@ struct Actor {
 struct Scene {
   Time now;
   std::vector<Actor> actors;  ///< By ascending key.
-  /// Jobs like these keep coming at that rate.
+  /// Jobs like these keep coming at that rate, as they have been seen to for so long.
   std::vector<Actor> newcomers;
   double arrivals_per_second = 0;
+  Duration arrivals_seen_for{0};
 
   /// For a scheduler's dependencies.
   [[nodiscard]] Roster roster() const;

@@ -152,6 +152,7 @@ void Twin::expect_newcomers(std::span<const Job> history) {
   }
   if (recent.size() < kLeastForArrivals || lessons_ < kLeastForArrivals) return;
   std::ranges::stable_sort(recent, std::greater<>(), &Job::submitted);
+  scene_.arrivals_seen_for = now - *recent.back()->submitted;
   recent.resize(std::min(recent.size(), kMostForArrivals));
   for (const Job* job : recent) {
     auto demand = casting_.demand_of(*job);
