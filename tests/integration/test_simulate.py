@@ -84,8 +84,8 @@ def test_forecasts_on_a_recorded_run_beat_a_constant_guess(hetq, corpus):
     run = corpus / "recorded/busy-vacc"
     rows = csv.DictReader((run / "sacct.txt").read_text().splitlines(), delimiter="|")
     real = {row["JobIDRaw"]: datetime.fromisoformat(row["Start"] + "Z") for row in rows}
-    jobs = hetq.json("jobs", f"--on={run}/at-0720")["jobs"]
-    assert jobs == hetq.json("jobs", f"--on={run}/at-0720")["jobs"]
+    jobs = hetq.json("jobs", f"--on={run}/at-0840")["jobs"]
+    assert jobs == hetq.json("jobs", f"--on={run}/at-0840")["jobs"]
     pairs = [
         (datetime.fromisoformat(job["start"]["p50"]).timestamp(), real[job["id"]].timestamp())
         for job in jobs

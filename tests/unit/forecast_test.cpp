@@ -171,6 +171,8 @@ TEST(Prospects, OnlyWhatIsKnownToBeWorseIsLeftOut) {
   EXPECT_THAT(judge_prospects(
                   {{0s, 100s}, {10s, 100s}, {0s, 400s}, {500s, 100s}, {900s, {}}, {{}, 100s}}, 1h),
               ElementsAre(kKeep, kKeep, kLater, kLater, kKeep, kKeep));
+  EXPECT_THAT(judge_prospects({{1000s, 100s}, {1300s, 105s}, {1000s, 150s}}, 1h),
+              ElementsAre(kKeep, kKeep, kLater));
   EXPECT_THAT(judge_prospects({{5000s, 100s}, {0s, 400s}}, 300s), ElementsAre(kKeep, kOverruns));
   EXPECT_THAT(judge_prospects({{0s, 400s}, {0s, 410s}}, 300s), ElementsAre(kKeep, kKeep));
 }
