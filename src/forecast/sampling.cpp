@@ -175,8 +175,10 @@ class Player {
       const size_t watch = player.watch_of_[index];
       has_begun[index] = true;
       Random random(number, static_cast<uint64_t>(number_of(actor.key)));
-      const Duration length = actor.estimate->draw(random, slowdown * common_factor, limit,
-                                                   actor.held ? scene.now - started : Duration(-1));
+      const Duration length =
+          scaled(actor.estimate->draw(random, slowdown * common_factor, limit,
+                                      actor.held ? scene.now - started : Duration(-1)),
+                 actor.stands_for);
       if (watch == SIZE_MAX) return length;
       Outcome& outcome = sample.outcomes[watch];
       outcome = {std::min(outcome.start, started),

@@ -16,6 +16,7 @@ struct Actor {
   std::shared_ptr<const Estimate> estimate;
   Time since;  ///< When it was queued or, if it runs, started.
   std::optional<Allocation> held;
+  int stands_for = 1;  ///< So many tasks of a huge array, run one after another.
 };
 
 struct Scene {

@@ -67,9 +67,13 @@ Result<SpeedTable> SpeedTable::read(std::string_view text, std::string_view file
                                          "Give each GPU one cell, which may be empty."));
     }
     Row row;
-    for (size_t i = 0; i < speeds.columns_.size(); ++i)
-      row.speeds.push_back(
-          HETQ_TRY(at(table.place(), read_speed(i == names ? "" : table.cell(i)))));
+    for (size_t i = 0; i < speeds.columns_.size(); ++i) {
+      const auto speed = at(table.place(), read_speed(i == names ? "" : table.cell(i)));
+      // A column that names no GPU here may hold notes.
+      const auto is_used = [&](const auto& model) { return model.second == i; };
+      if (!speed && std::ranges::any_of(models, is_used)) return Failure(speed.error());
+      row.speeds.push_back(speed.value_or(std::nullopt));
+    }
     Pace pace;
     for (const auto& [model, column] : models) {
       if (row.speeds[column]) pace.slowdowns.emplace_back(model, 1 / *row.speeds[column]);

@@ -9,6 +9,19 @@ namespace {
 constexpr size_t kLeastForArrivals = 30;
 constexpr size_t kMostForArrivals = 1000;
 
+/// How many actors each of so many arrays may have.
+size_t actors_for_each(size_t arrays) {
+  constexpr size_t kInAll = 100'000;
+  constexpr size_t kLeast = 100;
+  return std::max(kLeast, kInAll / std::max<size_t>(1, arrays));
+}
+
+/// How many tasks each actor stands for, and how many actors that makes.
+std::pair<size_t, size_t> thinned(size_t tasks, size_t most) {
+  const size_t stride = (tasks + most - 1) / most;
+  return {stride, (tasks + stride - 1) / stride};
+}
+
 int throttle_in(const JobId& id) {
   const std::string_view most = cut(cut(id.text(), '%').second, ']').first;
   return static_cast<int>(std::clamp<int64_t>(to_integer(most).value_or(0), 0, INT_MAX));
@@ -82,10 +95,12 @@ void Twin::cast_queue() {
     if (has_text(job.dependency, "singleton")) singletons_.emplace(job.user, job.name);
   }
   std::ranges::sort(order);
+  const size_t most = actors_for_each(static_cast<size_t>(
+      std::ranges::count_if(queue_, [](const Job& job) { return job.id.text().ends_with(']'); })));
   int64_t keys = 0;
   for (const auto& [number, pending, index] : order) {
     families_.try_emplace(number, JobKey{keys + 1});
-    keys += static_cast<int64_t>(task_count(queue_[index].id));
+    keys += static_cast<int64_t>(thinned(task_count(queue_[index].id), most).second);
   }
   scene_.actors.reserve(static_cast<size_t>(keys) + 100);
   Occupants occupants(casting_, scene_.now);
@@ -101,7 +116,7 @@ void Twin::cast_queue() {
       terms.priority += offset;
       offsets_[terms.association].push_back(all_offsets.emplace_back(offset));
     }
-    watches_[index] = add_actors(job, std::move(terms), std::move(estimate));
+    watches_[index] = add_actors(job, std::move(terms), std::move(estimate), most);
     if (pending) continue;
     Actor& actor = scene_.actors.back();
     actor.since = std::min(job.started.value_or(scene_.now), scene_.now);
@@ -198,7 +213,8 @@ Terms Twin::terms_of(const Job& job, JobKey family, std::shared_ptr<const Demand
   return terms;
 }
 
-Watch Twin::add_actors(const Job& job, Terms terms, std::shared_ptr<const Estimate> estimate) {
+Watch Twin::add_actors(const Job& job, Terms terms, std::shared_ptr<const Estimate> estimate,
+                       size_t most) {
   const size_t first = scene_.actors.size();
   const bool is_stuck = job.held() || has_unmodelled_reason(job, terms, casting_.stage().policy);
   Actor actor{{},
@@ -207,12 +223,14 @@ Watch Twin::add_actors(const Job& job, Terms terms, std::shared_ptr<const Estima
               job.submitted.value_or(scene_.now)};
   std::vector<int> tasks = tasks_in(job.id);
   if (tasks.empty()) tasks = {kNoTask};
-  for (const int task : tasks) {
+  const auto [stride, count] = thinned(tasks.size(), most);
+  actor.stands_for = static_cast<int>(stride);
+  for (size_t i = 0; i < count; ++i) {
     actor.key = JobKey{std::ssize(scene_.actors) + 1};
-    actor.entry.task = task;
+    actor.entry.task = tasks[i * stride];
     scene_.actors.push_back(actor);
   }
-  return {first, tasks.size()};
+  return {first, count};
 }
 
 std::shared_ptr<const Estimate> Twin::estimate(const Job& job) {
@@ -239,7 +257,8 @@ std::vector<Outlook> Twin::try_new(const std::vector<Proposal>& proposals) {
     Terms terms = terms_of(each.job, JobKey{std::ssize(scene_.actors) + 1}, each.demand, *expected);
     terms.priority += priority_offset(terms);
     const bool alone = terms.quotas || casting_.stage().policy.by_turns || !distinct;
-    watches.push_back(add_actors(each.job, std::move(terms), std::move(expected)));
+    watches.push_back(add_actors(each.job, std::move(terms), std::move(expected),
+                                 actors_for_each(4 * proposals.size())));
     if (!alone && &each != &proposals.back()) continue;
     Sampling sampling;
     sampling.effort = sampling.effort * std::ssize(watches) / std::ssize(proposals);

@@ -60,7 +60,8 @@ class Twin {
   void expect_newcomers(std::span<const Job> history);
   Terms terms_of(const Job& job, JobKey family, std::shared_ptr<const Demand> demand,
                  const Estimate& estimate);
-  Watch add_actors(const Job& job, Terms terms, std::shared_ptr<const Estimate> estimate);
+  Watch add_actors(const Job& job, Terms terms, std::shared_ptr<const Estimate> estimate,
+                   size_t most);
   [[nodiscard]] Dependencies dependencies_of(const Job& job) const;
   [[nodiscard]] double priority_offset(const Terms& terms) const;
 

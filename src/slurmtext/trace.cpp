@@ -74,11 +74,20 @@ class SacctReader {
     return not_a(seconds_ ? "a number of seconds" : "a run time such as 01:30:00", text);
   }
 
+  /// A spreadsheet may have made "12.0" of a job's number, but a step follows its job or has no
+  /// owner.
+  bool is_step(JobFields& fields) {
+    const auto [job, step] = cut(fields[fields[kId].empty() ? kRawId : kId], '.');
+    const bool follows = std::exchange(last_job_, job) == job;
+    if (step != "0") return !step.empty();
+    return follows || (columns_.contains(kUser) && fields[kUser].empty());
+  }
+
   Status add_row() {
     if (!table_.complete()) return bad_input("its cells do not match the header's", "");
     JobFields fields;
     for (const auto& [field, column] : columns_) fields[field] = table_.cell(column);
-    if (has_text(fields[kId], ".") || has_text(fields[kRawId], ".")) return {};
+    if (is_step(fields)) return {};
     if (fields[kState].empty()) fields[kState] = "COMPLETED";
     Job job = reader_.read(fields);
     for (const auto& [field, time] :
@@ -112,6 +121,7 @@ class SacctReader {
   const std::optional<size_t> seconds_;
   const std::optional<size_t> minutes_;
   JobReader reader_{false};
+  std::string_view last_job_;
   Trace trace_;
 };
 

@@ -105,7 +105,7 @@ TEST(Trace, WhatIsReadIsWrittenAndReadBack) {
 
 TEST(SpeedTable, ReadsAlikeHoweverItWasSaved) {
   for (const char* text :
-       {"name,v100,k80\ntrain,1,0.25\n",
+       {"name,v100,k80,notes\ntrain,1,0.25,new\n",
         "\xEF\xBB\xBFSpeeds\r\nName ; Tesla K80 ; V100;h200\r\n\r\nTRAIN;0,25;1;\r\n",
         "k80\tapplication\tv100\n0.25\t\"train\"\t1.0"}) {
     const auto pace = must(SpeedTable::read(text, "s.csv", mixed())).pace_of("Train");
@@ -248,9 +248,9 @@ TEST_F(TwinTest, DoesNotLearnFromTheFuture) {
 }
 
 TEST_F(TwinTest, AQueueTooLongToPlayIsExtrapolated) {
-  const auto seen = outlooks({"ArrayJobId=2 ArrayTaskId=1-30000", ""});
+  const auto seen = outlooks({"ArrayJobId=2 ArrayTaskId=1-150000", ""});
   EXPECT_TRUE(seen[1].extrapolated);
-  EXPECT_NEAR(static_cast<double>(after(seen[1].start)), 30e6, 4e6);
+  EXPECT_NEAR(static_cast<double>(after(seen[1].start)), 150e6, 20e6);
 }
 
 std::vector<Job> trains(const std::vector<std::pair<int, int>>& submits_and_lengths) {
