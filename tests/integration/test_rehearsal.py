@@ -5,6 +5,7 @@ import getpass
 import os
 import pty
 import re
+import select
 import signal
 import subprocess
 
@@ -276,6 +277,7 @@ def test_it_leaves_nothing_behind(hetq, how):
 def test_srun_pty_in_a_rehearsals_shell(hetq):
     pid, terminal = pty.fork()
     if pid == 0:
+        os.chdir(hetq.folder)
         argv = ["hetq", "rehearse", str(EXAMPLES / "cosma.toml")]
         os.execvpe("hetq", argv, hetq.env | {"SHELL": "/bin/bash"})
 
@@ -283,10 +285,12 @@ def test_srun_pty_in_a_rehearsals_shell(hetq):
         os.write(terminal, line)
         seen = b""
         while answer not in seen:
+            assert select.select([terminal], [], [], 60)[0], f"no {answer} in {seen}"
             seen += os.read(terminal, 1024)
 
     type_until(b"srun -p mi300x -A do018 -t 10 --pty /bin/bash\n", b"--pty")
-    type_until(b"test -t 0 && echo on $SLURMD_NODENAME; sleep 600\n", b"on ga007")
+    # The program to interrupt gives the answer itself: bash can lose a ^C while it starts one.
+    type_until(b"test -t 0 && echo on $SLURMD_NODENAME >where; tail -f where\n", b"on ga007")
     type_until(b"\x03", b"^C")
     type_until(b"echo still $SLURM_JOB_ID; exit 5\n", b"code 5")
     type_until(b"echo back $?$SLURM_JOB_ID.; exit\n", b"back 5.")
