@@ -71,7 +71,9 @@ def on_recording(run: Path) -> None:
 
 
 def time_lost(traces: Path) -> None:
-    print("| Mean time lost, s | As asked | Fastest only | Soonest | Ratios |\n|---|---|---|---|---|")
+    print(
+        "| Mean time lost, s | As asked | Fastest only | Soonest | Ratios |\n|---|---|---|---|---|"
+    )
     for conf in sorted(traces.glob("*.conf")):
         options = ["--speeds", traces / "speeds.csv", "--choose=as-asked,fastest,soonest"]
         runs = ask("simulate", traces / "philly.sacct.txt", "--on", conf, *options)["scenarios"]

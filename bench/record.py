@@ -16,7 +16,9 @@ from pathlib import Path
 from commands import ROOT
 from slurm_lab import Lab, from_site_file, wait_for
 
-SCHEDULER = "bf_interval=5,bf_resolution=5,batch_sched_delay=0,sched_min_interval=0,sched_interval=5"
+SCHEDULER = (
+    "bf_interval=5,bf_resolution=5,batch_sched_delay=0,sched_min_interval=0,sched_interval=5"
+)
 COLUMNS = (
     "JobIDRaw,JobName,User,Account,Partition,Submit,Start,End,State,Timelimit,NNodes,NCPUS,"
     "ReqTRES,AllocTRES,NodeList,Constraints"

@@ -155,6 +155,10 @@ class Parser {
     } else if (has_text(name, "=") && !remedy.starts_with("Did")) {
       return Need::parse(name, cluster_);
     }
+    for (const char* key : {"vendor=", "gen=", "arch="}) {
+      if (std::ranges::none_of(tags_, same) && Need::parse(key + name, cluster_))
+        remedy = fmt::format("Write {}{}.", key, lower(name));
+    }
     return bad_input(fmt::format("'{}' is neither a tag here nor a built-in need", name), remedy);
   }
 

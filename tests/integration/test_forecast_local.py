@@ -11,7 +11,11 @@ def test_why_a_job_waits_and_what_would_start_it(local):
     job = local.submit("-Cgpu=l40s", "-t30", until("go"))
     reaches(local, first, "RUNNING")
     answer = local.json("why", job)
-    assert (answer["cause"], answer["blockers"], answer["can_start"]) == ("resources", [first], True)
+    assert (answer["cause"], answer["blockers"], answer["can_start"]) == (
+        "resources",
+        [first],
+        True,
+    )
     assert answer["start"]["p10"] < answer["start"]["p50"] < answer["finish"]["p50"]
     assert "time limits alone" in local("jobs").stderr
     best = answer["suggestions"][0]

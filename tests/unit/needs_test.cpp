@@ -101,6 +101,7 @@ TEST(Constraint, ErrorsShowACaretAndARemedy) {
   for (const auto& [text, part] : std::vector<std::pair<std::string, std::string>>{
            {"gpu_any", "Did you mean 'GPU_ANY'?"},
            {"a100", "write gpu=a100"},
+           {"NVIDIA", "Write vendor=nvidia."},
            {"gpu=h10o", "Did you mean 'h100'?"},
            {"gen>=amper", "Did you mean 'ampere'?"},
            {"vram", "Quote it, as in -C 'vram>=80G'"},
