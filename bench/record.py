@@ -77,8 +77,8 @@ def main(folder: Path, seed: int) -> None:
     chance = random.Random(seed)
     choices = applications(chance)
     rate = GPUS_OFFERED * len(choices) / sum(each.gpus * each.seconds for each in choices)
-    layout = from_site_file(ROOT / "examples/vacc.toml")
-    with Lab(*layout, accounting=True, SchedulerParameters=SCHEDULER, MinJobAge=2) as lab:
+    nodes, partitions = from_site_file(ROOT / "examples/vacc.toml")
+    with Lab(nodes, partitions, accounting=True, SchedulerParameters=SCHEDULER, MinJobAge=2) as lab:
         lab.env["TZ"] = "UTC"
         began, due = time.monotonic(), 0.0
         snapshots = list(range(240, SUBMIT_SECONDS, 120))
@@ -89,7 +89,8 @@ def main(folder: Path, seed: int) -> None:
             lab.run("sbatch", *job.flags, f"--wrap=exec sleep {seconds:.1f}")
             if snapshots and due >= snapshots[0]:
                 save_snapshot(lab, folder / f"at-{snapshots.pop(0):04}")
-        wait_for(lambda: time.sleep(5) or not lab.run("squeue", "-h").stdout, "the queue", 3600)
+        while lab.run("squeue", "-h").stdout:
+            time.sleep(5)
         wait_for(lambda: "RUNNING" not in accounting(lab), "accounting")
         (folder / "sacct.txt").write_text(accounting(lab))
 

@@ -9,7 +9,7 @@ function(hetq_layer name)
 endfunction()
 
 # No I/O and no clock.
-hetq_layer(model USES fmt::fmt-header-only tl::expected)
+hetq_layer(model USES tl::expected)
 hetq_layer(match USES hetq_model)
 hetq_layer(schedule USES hetq_match)
 hetq_layer(slurmtext USES hetq_model)
@@ -23,6 +23,8 @@ hetq_layer(engine
 hetq_layer(app USES hetq_engine PRIVATE nlohmann_json::nlohmann_json)
 hetq_layer(cli USES hetq_app)
 
+target_include_directories(hetq_model SYSTEM PUBLIC
+  $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
 target_include_directories(hetq_site SYSTEM PRIVATE "${TOML_INCLUDE_DIR}")
 target_compile_definitions(hetq_site PRIVATE TOML_HEADER_ONLY=0)
 target_include_directories(hetq_sys SYSTEM PRIVATE "${ASIO_INCLUDE_DIR}")
@@ -37,6 +39,8 @@ add_custom_command(
   DEPENDS ${gpu_files} "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
   VERBATIM)
 target_sources(hetq_site PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded_data.cpp")
+set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/embedded_data.cpp" PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Much of a short command's time goes on faulting its code in, so these two are kept small.
 target_compile_options(hetq_engine PRIVATE $<$<CONFIG:Release>:-Os>)

@@ -13,7 +13,6 @@ namespace hetq {
 namespace {
 
 using Kind = RequestTerm::Kind;
-using Stage = Rejection::Stage;
 
 /// What the subject has where the term asks for something else; empty if there is nothing to say.
 std::string found_for(const Term& term, Subject subject, const Cluster& cluster) {
@@ -185,11 +184,11 @@ std::string flag_words(const std::string& flag) {
 std::string rejection_words(const Rejection& rejection, const Query& query,
                             const Cluster& cluster) {
   switch (rejection.stage) {
-    case Stage::kDead: return "dead";
-    case Stage::kGpuType:
+    case Rejection::Stage::kDead: return "dead";
+    case Rejection::Stage::kGpuType:
       return rejection.subject.gpus->type.empty() ? "no type"
                                                   : "type " + rejection.subject.gpus->type;
-    case Stage::kConstraint: {
+    case Rejection::Stage::kConstraint: {
       const Term& term = *rejection.term;
       const std::string found = found_for(term, rejection.subject, cluster);
       if (rejection.unknown())
@@ -197,15 +196,15 @@ std::string rejection_words(const Rejection& rejection, const Query& query,
                              : found + ", unknown which";
       return found.empty() ? "not " + term.text : found;
     }
-    case Stage::kNodeList:
+    case Rejection::Stage::kNodeList:
       return query.request.reservation.empty() ? "excluded" : "excluded or not reserved";
-    case Stage::kPartition: return elsewhere_words(rejection, cluster);
-    case Stage::kAccess: return access_words(rejection.partition);
-    case Stage::kTime:
+    case Rejection::Stage::kPartition: return elsewhere_words(rejection, cluster);
+    case Rejection::Stage::kAccess: return access_words(rejection.partition);
+    case Rejection::Stage::kTime:
       return fmt::format("{} allows {}", rejection.partition->name,
                          duration_words(rejection.partition->max_time));
-    case Stage::kNodeSize: return size_words(rejection);
-    case Stage::kTotal: break;
+    case Rejection::Stage::kNodeSize: return size_words(rejection);
+    case Rejection::Stage::kTotal: break;
   }
   if (!query.request.nodelist.empty()) return "not on the nodes in --nodelist";
   const Shape shape(query.request);

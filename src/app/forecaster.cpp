@@ -132,7 +132,7 @@ Range<Duration> from_now(const Range<Time>& range, Time now) {
 
 std::string range_words(const Range<Duration>& range) {
   if (range.p90 == Duration(0)) return "now";
-  const std::string middle = duration_words(rounded(range.p50));
+  std::string middle = duration_words(rounded(range.p50));
   std::string low = duration_words(rounded(range.p10));
   if (!range.p90) return fmt::format("{} ({} or more)", middle, low);
   std::string high = duration_words(rounded(*range.p90));

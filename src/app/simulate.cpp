@@ -13,13 +13,13 @@ namespace hetq {
 namespace {
 
 constexpr size_t kMaxTraceBytes = size_t{256} << 20;
-constexpr size_t kMostNamed = 10;
+constexpr size_t kMostRowsNamed = 10;
 constexpr auto kStrategies = std::to_array<std::string_view>({"as-asked", "soonest", "fastest"});
 
 std::string first_few(Strings items) {
   const size_t count = items.size();
-  items.resize(std::min(count, kMostNamed));
-  if (count > kMostNamed) items.push_back(fmt::format("{} more", count - kMostNamed));
+  items.resize(std::min(count, kMostRowsNamed));
+  if (count > kMostRowsNamed) items.push_back(fmt::format("{} more", count - kMostRowsNamed));
   return in_words(items);
 }
 

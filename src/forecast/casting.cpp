@@ -83,7 +83,7 @@ std::vector<size_t> Casting::nodes_in(const std::string& hosts) const {
       nodes.push_back(node->second);
   }
   std::ranges::sort(nodes);
-  nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
+  keep_first_of_each(nodes, std::identity());
   return nodes;
 }
 

@@ -14,9 +14,9 @@ namespace {
 using Routes = std::vector<Route>;
 
 /// What all the nodes of one job must have in common.
-using Kind = std::pair<const GpuModel*, std::string>;
+using NodeKind = std::pair<const GpuModel*, std::string>;
 
-Kind kind_of(const Route& route) { return {route.model, route.arch}; }
+NodeKind kind_of(const Route& route) { return {route.model, route.arch}; }
 
 size_t node_count(const Route& route) { return route.witness.size(); }
 
@@ -241,12 +241,12 @@ class Compiler {
   }
 
   /// The kind that the job would get there, if whatever Slurm picks meets the needs.
-  [[nodiscard]] std::optional<Kind> usable_kind(const Hardware& hardware) const {
+  [[nodiscard]] std::optional<NodeKind> usable_kind(const Hardware& hardware) const {
     const bool one_gpu = nodes_ == 1 && std::max(shape_.gpus, shape_.gpus_per_node) <= 1;
-    std::optional<Kind> kind;
+    std::optional<NodeKind> kind;
     for (const Subject subject : possible_subjects(hardware)) {
-      const Kind here = {subject.gpus != nullptr ? subject.gpus->model.get() : nullptr,
-                         hardware.host.arch};
+      const NodeKind here = {subject.gpus != nullptr ? subject.gpus->model.get() : nullptr,
+                             hardware.host.arch};
       if (!admits(query_.constraint, subject) || (kind && *kind != here && !one_gpu))
         return std::nullopt;
       if (contains(query_.avoided, here.first)) return std::nullopt;
@@ -257,7 +257,7 @@ class Compiler {
     return kind;
   }
 
-  [[nodiscard]] bool offered(const Kind& kind) const {
+  [[nodiscard]] bool offered(const NodeKind& kind) const {
     return std::ranges::any_of(routes_, [&](const Route& route) { return kind_of(route) == kind; });
   }
 
@@ -277,7 +277,7 @@ class Compiler {
     const std::set<std::string_view> excluded(request_.exclude.begin(), request_.exclude.end());
     const std::set<std::string_view> required(request_.nodelist.begin(), request_.nodelist.end());
     Sorting sorting;
-    std::vector<Kind> kinds;
+    std::vector<NodeKind> kinds;
     std::map<const Hardware*, bool> is_unwanted;
     for (const size_t index : reachable) {
       const Node& node = cluster_.nodes[index];
@@ -296,7 +296,7 @@ class Compiler {
   }
 
   /// Returns whether the class is unwanted.
-  bool sort_class(const Hardware& hardware, std::vector<Kind>& kinds, Sorting& sorting) const {
+  bool sort_class(const Hardware& hardware, std::vector<NodeKind>& kinds, Sorting& sorting) const {
     if (possible_subjects(hardware).empty() || !passes_kept(hardware)) return false;
     const auto kind = usable_kind(hardware);
     if (kind && (offered(*kind) || nodes_ == 1)) {

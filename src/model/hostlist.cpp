@@ -104,8 +104,7 @@ Result<Strings> expand_hosts(std::string_view list) {
 std::string fold_hosts(const Strings& names) {
   std::vector<Numbered> hosts(names.begin(), names.end());
   std::ranges::sort(hosts, {}, &Numbered::key);
-  const auto same = [](const Numbered& a, const Numbered& b) { return a.key() == b.key(); };
-  hosts.erase(std::unique(hosts.begin(), hosts.end(), same), hosts.end());
+  keep_first_of_each(hosts, &Numbered::key);
   Strings groups;
   for (size_t begin = 0, end = 0; begin < hosts.size(); begin = end) {
     end = begin + 1;

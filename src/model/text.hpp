@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,6 +25,15 @@ bool contains(const Range& range, const Value& value) {
 template <typename T, typename Value>
 void add_unique(std::vector<T>& list, Value&& value) {
   if (!contains(list, value)) list.emplace_back(std::forward<Value>(value));
+}
+
+/// Of each run of items with the same key. clang-tidy 14 cannot read std::ranges::unique.
+template <typename T, typename Key>
+void keep_first_of_each(std::vector<T>& list, Key key) {
+  const auto same = [&](const T& a, const T& b) {
+    return std::invoke(key, a) == std::invoke(key, b);
+  };
+  list.erase(std::unique(list.begin(), list.end(), same), list.end());
 }
 
 inline bool has_text(std::string_view text, std::string_view part) {

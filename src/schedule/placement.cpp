@@ -136,7 +136,7 @@ std::vector<Place> hopeful_places(const Demand::Option& option, const Demand& de
       request.overcommit ? 0 : demand.shape.tasks * request.cpus_per_task.value_or(1);
   if (now && (cpus < cpus_wanted || (gpus < demand.shape.gpus && !request.gpu_share))) return {};
   std::ranges::stable_sort(places, {}, &Place::node);
-  places.erase(std::ranges::unique(places, {}, &Place::node).begin(), places.end());
+  keep_first_of_each(places, &Place::node);
   timeline.spend(kEffortPerRoom * places.size());
   return places;
 }

@@ -9,7 +9,7 @@ namespace {
 /// A plan looks at every node, so the larger the cluster, the fewer jobs get one in each pass.
 constexpr size_t kPlannedNodeLooks = 50'000;
 constexpr size_t kLeastPlans = 8;
-constexpr size_t kEffortPerVisit = 4;
+constexpr size_t kEffortPerLook = 4;
 
 /// On each of its nodes.
 int64_t least_gpus(const Demand& demand) {
@@ -209,7 +209,7 @@ class SlurmPasses final : public Discipline {
       Ask ask = *ticket.ask;
       if (ticket.reserved) ask.booking = board().ask_of(*ticket.terms).booking;
       ask.only_partition = &board().cluster.partitions[cursor->partition];
-      board().timeline.spend(kEffortPerVisit + cursors_.size());
+      board().timeline.spend(kEffortPerLook + cursors_.size());
       const bool goes_on =
           (ticket.reserved && board().awaits_booking(ask)) || visit(ticket, ask, cursor->partition);
       if (!goes_on || ++cursor->next == queues_[cursor->partition].tickets.end())

@@ -7,12 +7,12 @@ namespace hetq {
 namespace {
 
 /// Grows a group from one GPU, always by the best next one.
-class Group {
+class GpuGroup {
  public:
   /// Links inside, GPUs near the first one's CPUs, and links cut, negated. More is better.
   using Score = std::tuple<int, int, int>;
 
-  Group(const NodeLayout& layout, const std::vector<int>& free, int first)
+  GpuGroup(const NodeLayout& layout, const std::vector<int>& free, int first)
       : layout_(layout), free_(free), first_(static_cast<size_t>(first)) {
     for (const int gpu : free) left_.set(static_cast<size_t>(gpu));
     take(first_);
@@ -68,9 +68,9 @@ std::optional<std::vector<int>> closest_gpus(const NodeLayout& layout, const std
   if (layout.links.empty() || count == 0)
     return std::vector<int>(free.begin(), free.begin() + static_cast<ptrdiff_t>(count));
   std::optional<std::vector<int>> best;
-  Group::Score best_score;
+  GpuGroup::Score best_score;
   for (const int first : free) {
-    Group group(layout, free, first);
+    GpuGroup group(layout, free, first);
     for (size_t size = 1; size < count; ++size) group.grow();
     if ((must_link && !group.connected()) || (best && group.score() <= best_score)) continue;
     best = group.members();

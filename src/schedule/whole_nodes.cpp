@@ -74,8 +74,7 @@ bool NodePicker::keep_best_run(size_t count) {
   std::ranges::sort(candidates_, {}, [](const Candidate& each) {
     return std::tuple(each.berth->group->weight, each.node, each.berth->set);
   });
-  candidates_.erase(std::ranges::unique(candidates_, {}, &Candidate::node).begin(),
-                    candidates_.end());
+  keep_first_of_each(candidates_, &Candidate::node);
   if (candidates_.size() < count) return false;
   const int lightest = candidates_.front().berth->group->weight;
   std::span<Candidate> best(candidates_.data(), count);

@@ -177,6 +177,39 @@ std::string_view JobFields::get(JobField field) const {
   return is_nothing(value) ? "" : value;
 }
 
+JobReader::Asked JobReader::read_asked(const JobFields& fields, bool pending) const {
+  Asked asked;
+  const auto count = [&](JobField field, std::string_view name) {
+    const int shown = leading_count(fields.get(field));
+    return shown > 0 ? shown : leading_count(total_of(fields, name));
+  };
+  const int nodes = std::max(1, count(kNodes, "node"));
+  asked.cpus = count(kCpus, "cpu");
+  asked.memory = size_in(total_of(fields, "mem")).value_or(Bytes());
+  // Only the first of these that has GPUs gives the count; any may give the type.
+  for (const JobField field : {kJobGres, kAllocTres, kTres, kReqTres, kTresPerJob, kTresPerNode}) {
+    const GresAsks gpus = gpus_in(fields.get(field));
+    if (asked.gpu.empty() && !gpus.empty()) asked.gpu = gpus.front().type;
+    const int64_t all = total(gpus) * (field == kTresPerNode ? nodes : 1);
+    if (asked.gpus == 0) asked.gpus = static_cast<int>(std::min(all, kLargestCount));
+  }
+  Request request{.exclusive = fields.get(kSharing) == "NO",
+                  .constraint = std::string(fields.get(kConstraint)),
+                  .partitions = split_list(fields.get(kPartition)),
+                  .nodelist = expand_hosts(fields.get(kRequiredNodes)).value_or(Strings()),
+                  .exclude = expand_hosts(fields.get(kExcludedNodes)).value_or(Strings()),
+                  .account = std::string(fields.get(kAccount)),
+                  .qos = std::string(fields.get(kQos)),
+                  .reservation = std::string(fields.get(kReservation))};
+  const bool any_count = ranges_shown_ && pending && !has_text(fields.get(kNodes), "-") &&
+                         leading_count(fields.get(kTasks)) > 1;
+  if (!any_count) request.min_nodes = request.max_nodes = nodes;
+  ask_for_gpus(fields, asked.gpus, nodes, request);
+  ask_for_cpus_and_memory(fields, asked.cpus, asked.memory, request);
+  asked.request = std::make_shared<const Request>(std::move(request));
+  return asked;
+}
+
 Job JobReader::read(const JobFields& fields) {
   key_.clear();
   for (auto field = static_cast<size_t>(kAccount); field < static_cast<size_t>(kCount); ++field)
@@ -187,38 +220,8 @@ Job JobReader::read(const JobFields& fields) {
                          [](char c) { return is_letter(c) ? static_cast<char>(c & ~' ') : c; });
   key_.push_back(job.pending() ? 'P' : 'R');
   const auto [known, is_new] = known_.try_emplace(key_);
-  Asked& asked = known->second;
-  if (is_new) {
-    const auto count = [&](JobField field, std::string_view name) {
-      const int shown = leading_count(fields.get(field));
-      return shown > 0 ? shown : leading_count(total_of(fields, name));
-    };
-    const int nodes = std::max(1, count(kNodes, "node"));
-    asked.cpus = count(kCpus, "cpu");
-    asked.memory = size_in(total_of(fields, "mem")).value_or(Bytes());
-    // Only the first of these that has GPUs gives the count; any may give the type.
-    for (const JobField field :
-         {kJobGres, kAllocTres, kTres, kReqTres, kTresPerJob, kTresPerNode}) {
-      const GresAsks gpus = gpus_in(fields.get(field));
-      if (asked.gpu.empty() && !gpus.empty()) asked.gpu = gpus.front().type;
-      const int64_t all = total(gpus) * (field == kTresPerNode ? nodes : 1);
-      if (asked.gpus == 0) asked.gpus = static_cast<int>(std::min(all, kLargestCount));
-    }
-    Request request{.exclusive = fields.get(kSharing) == "NO",
-                    .constraint = std::string(fields.get(kConstraint)),
-                    .partitions = split_list(fields.get(kPartition)),
-                    .nodelist = expand_hosts(fields.get(kRequiredNodes)).value_or(Strings()),
-                    .exclude = expand_hosts(fields.get(kExcludedNodes)).value_or(Strings()),
-                    .account = std::string(fields.get(kAccount)),
-                    .qos = std::string(fields.get(kQos)),
-                    .reservation = std::string(fields.get(kReservation))};
-    const bool any_count = ranges_shown_ && job.pending() && !has_text(fields.get(kNodes), "-") &&
-                           leading_count(fields.get(kTasks)) > 1;
-    if (!any_count) request.min_nodes = request.max_nodes = nodes;
-    ask_for_gpus(fields, asked.gpus, nodes, request);
-    ask_for_cpus_and_memory(fields, asked.cpus, asked.memory, request);
-    asked.request = std::make_shared<const Request>(std::move(request));
-  }
+  if (is_new) known->second = read_asked(fields, job.pending());
+  const Asked& asked = known->second;
   job.request = asked.request;
   job.cpus = asked.cpus;
   job.gpus = asked.gpus;

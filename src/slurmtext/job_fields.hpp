@@ -89,6 +89,8 @@ class JobReader {
     std::string gpu;
   };
 
+  [[nodiscard]] Asked read_asked(const JobFields& fields, bool pending) const;
+
   const bool ranges_shown_;
   std::unordered_map<std::string, Asked> known_;
   std::string key_;

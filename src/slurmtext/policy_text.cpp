@@ -119,9 +119,9 @@ Policy read_policy(const Record& config) {
 }
 
 Strings qos_command() {
-  return {"sacctmgr", "-P", "show", "qos",
-          "format=Name,Priority,GrpJobs,GrpTRES,MaxJobsPU,MaxTRESPU,MaxJobsPA,MaxTRESPA,MaxTRES,"
-          "MaxWall"};
+  const std::string caps =
+      "GrpJobs,GrpTRES,MaxJobsPU,MaxTRESPU,MaxJobsPA,MaxTRESPA,MaxTRES,MaxWall";
+  return {"sacctmgr", "-P", "show", "qos", "format=Name,Priority," + caps};
 }
 
 Strings associations_command(const std::string& cluster) {

@@ -21,7 +21,7 @@ std::string_view without_comment(std::string_view line) {
 }
 
 /// Slurm allows spaces around "=", and quotes around a value that has spaces.
-Status add_fields(std::string_view line, Record& record) {
+Status add_settings(std::string_view line, Record& record) {
   for (line = trim(line); !line.empty(); line = trim(line)) {
     const auto [before, after] = cut(line, '=');
     const std::string_view key = trim(before);
@@ -118,7 +118,7 @@ class ConfReader {
     if (same_key(kind, "NodeSet")) list = &records_.node_sets;
     if (same_key(kind, "DownNodes")) list = &records_.down_nodes;
     // The values of other settings may have spaces, and hetq reads only a few of them.
-    if (Status added = add_fields(line, record);
+    if (Status added = add_settings(line, record);
         !added && (list != nullptr || record.fields.empty())) {
       return added;
     }

@@ -8,7 +8,7 @@
 namespace hetq::slurm {
 namespace {
 
-Result<int> run(const Arguments& arguments, const Client& client) {
+Result<int> run_noderes(const Arguments& arguments, const Client& client) {
   const LocalCluster local = HETQ_TRY(client.describe());
   const Cluster& cluster = local.cluster;
   for (const std::string& name : split_list(arguments.value("partition"))) {
@@ -52,7 +52,7 @@ Command noderes() {
           "free.",
           {{"configured", 'c'}, {"free", 'f'}, {"gpu", 'g'}, {"partition", 'p', Arity::kRequired}},
           {},
-          run};
+          run_noderes};
 }
 
 }  // namespace hetq::slurm

@@ -56,7 +56,7 @@ std::string cpu_time(R r) {
 std::string unmeasured(R /*row*/) { return ""; }
 
 // clang-format off
-constexpr auto kFields = std::to_array<SacctField>({
+constexpr auto kSacctFields = std::to_array<SacctField>({
   {"Account", 10, [](R r) { return r.of.job.account; }},
   {"AllocCPUS", 10, [](R r) { return to_string(r.size.cpus); }},
   {"AllocNodes", 10, [](R r) { return to_string(r.start ? r.size.nodes : 0); }},
@@ -165,11 +165,11 @@ Strings field_items(const Arguments& arguments) {
 Result<const SacctField*> find_field(std::string_view item) {
   const std::string name = lower(cut(item, '%').first);
   const auto* field =
-      std::ranges::find(kFields, name, [](auto& each) { return lower(each.title); });
-  if (field == kFields.end())
-    field = std::ranges::find_if(kFields,
+      std::ranges::find(kSacctFields, name, [](auto& each) { return lower(each.title); });
+  if (field == kSacctFields.end())
+    field = std::ranges::find_if(kSacctFields,
                                  [&](auto& each) { return lower(each.title).starts_with(name); });
-  if (field == kFields.end())
+  if (field == kSacctFields.end())
     return bad_input(fmt::format("Invalid field requested: \"{}\"", item),
                      "--helpformat lists the fields.");
   return field;
@@ -180,9 +180,9 @@ Result<std::optional<Time>> moment(const Arguments& arguments, std::string_view 
   return HETQ_TRY(parse_moment(arguments.value(option), now, true));
 }
 
-Result<int> run(const Arguments& arguments, const Client& client) {
+Result<int> run_sacct(const Arguments& arguments, const Client& client) {
   if (arguments.has("helpformat")) {
-    for (const SacctField& field : kFields) print(fmt::format("{}\n", field.title));
+    for (const SacctField& field : kSacctFields) print(fmt::format("{}\n", field.title));
     return 0;
   }
   std::vector<const SacctField*> fields;
@@ -272,7 +272,7 @@ Command sacct() {
            {"user", 'u', kRequired},
            {"verbose", 'v'}},
           {"format"},
-          run};
+          run_sacct};
 }
 
 }  // namespace hetq::slurm

@@ -70,7 +70,7 @@ Result<int> send(Change change, const Arguments& arguments, const Client& client
   return status;
 }
 
-Result<int> run(const Arguments& arguments, const Client& client) {
+Result<int> run_scancel(const Arguments& arguments, const Client& client) {
   if (arguments.operands.empty() && !has_filter(arguments))
     return bad_input("No job identification provided", "");
   Signal signal{
@@ -123,7 +123,7 @@ Command scancel() {
            {"verbose", 'v'},
            {"wckey", 0, kRequired}},
           {},
-          run};
+          run_scancel};
 }
 
 }  // namespace hetq::slurm

@@ -147,7 +147,7 @@ Result<int> write_script(const Strings& words, const Client& client) {
   return 0;
 }
 
-Result<int> run(const Arguments& arguments, const Client& client) {
+Result<int> run_scontrol(const Arguments& arguments, const Client& client) {
   const Strings& words = arguments.operands;
   if (words.empty()) return bad_input("no command is given", "--help lists them.");
   const std::string& verb = words.front();
@@ -218,7 +218,7 @@ Command scontrol() {
            {"quiet", 'Q'},
            {"verbose", 'v'}},
           {},
-          run};
+          run_scontrol};
 }
 
 }  // namespace hetq::slurm

@@ -22,7 +22,7 @@ struct Group {
 using G = const Group&;
 using N = const NodeFacts&;
 
-std::string text_of(std::string_view text) { return std::string(text); }
+std::string node_text(std::string_view text) { return std::string(text); }
 
 /// The smallest, with a + if there are larger.
 std::string least(G g, int64_t (*value)(N)) {
@@ -62,51 +62,51 @@ std::string limit_text(Duration limit) {
 }
 
 // clang-format off
-constexpr auto kFields = std::to_array<Field<Group>>({
-  {'a', "available", "AVAIL", [](G g) { return text_of(g.partition->up ? "up" : "down"); }},
+constexpr auto kSinfoFields = std::to_array<Field<Group>>({
+  {'a', "available", "AVAIL", [](G g) { return node_text(g.partition->up ? "up" : "down"); }},
   {'A', "nodeai", "NODES(A/I)", [](G g) { return fmt::format("{}/{}", tally(g, false)[0], tally(g, false)[1]); }},
   {'b', "features_act", "ACTIVE_FEATURES", [](G g) { return g.first().features(); }},
   {'B', "maxcpuspernode", "MAX_CPUS_PER_NODE", [](G g) {
     return g.partition->max_cpus_per_node ? to_string(*g.partition->max_cpus_per_node) : "UNLIMITED"; }},
   {'c', "cpus", "CPUS", [](G g) { return least(g, [](N n) -> int64_t { return n.hardware.cpus; }); }},
   {'C', "cpusstate", "CPUS(A/I/O/T)", [](G g) { return fmt::format("{}", fmt::join(tally(g, true), "/")); }},
-  {'d', "disk", "TMP_DISK", [](G) { return text_of("0"); }},
+  {'d', "disk", "TMP_DISK", [](G) { return node_text("0"); }},
   {'D', "nodes", "NODES", [](G g) { return to_string(g.nodes.size()); }},
   {'e', "freemem", "FREE_MEM", [](G g) {
     return least(g, [](N n) { return (n.hardware.memory - n.node.used.memory).in_mib(); }); }},
   {'E', "reason", "REASON", [](G g) { return g.first().out() ? g.first().reason() : "none"; }},
   {'f', "features", "AVAIL_FEATURES", [](G g) { return g.first().features(); }},
   {'F', "nodeaiot", "NODES(A/I/O/T)", [](G g) { return fmt::format("{}", fmt::join(tally(g, false), "/")); }},
-  {'g', "groups", "GROUPS", [](G) { return text_of("all"); }},
+  {'g', "groups", "GROUPS", [](G) { return node_text("all"); }},
   {'G', "gres", "GRES", [](G g) { return g.first().gres(); }},
-  {'h', "oversubscribe", "OVERSUBSCRIBE", [](G) { return text_of("NO"); }},
+  {'h', "oversubscribe", "OVERSUBSCRIBE", [](G) { return node_text("NO"); }},
   {'H', "timestamp", "TIMESTAMP", [](G g) {
     return time_text(g.first().out() ? g.first().status.service.since : std::nullopt, "Unknown"); }},
-  {'I', "priorityjobfactor", "PRIO_JOB_FACTOR", [](G) { return text_of("1"); }},
+  {'I', "priorityjobfactor", "PRIO_JOB_FACTOR", [](G) { return node_text("1"); }},
   {'l', "time", "TIMELIMIT", [](G g) { return limit_text(g.partition->max_time); }},
   {'L', "defaulttime", "DEFAULTTIME", [](G g) {
     return g.partition->default_time ? limit_text(*g.partition->default_time) : "n/a"; }},
   {'m', "memory", "MEMORY", [](G g) { return least(g, [](N n) { return n.hardware.memory.in_mib(); }); }},
-  {'M', "preemptmode", "PREEMPT_MODE", [](G) { return text_of("OFF"); }},
+  {'M', "preemptmode", "PREEMPT_MODE", [](G) { return node_text("OFF"); }},
   {'n', "nodehost", "HOSTNAMES", [](G g) { return g.first().node.name; }},
   {'N', "nodelist", "NODELIST", names},
-  {'o', "nodeaddr", "NODE_ADDR", [](G) { return text_of("127.0.0.1"); }},
-  {'O', "cpusload", "CPU_LOAD", [](G) { return text_of("N/A"); }},
-  {'p', "prioritytier", "PRIO_TIER", [](G) { return text_of("1"); }},
+  {'o', "nodeaddr", "NODE_ADDR", [](G) { return node_text("127.0.0.1"); }},
+  {'O', "cpusload", "CPU_LOAD", [](G) { return node_text("N/A"); }},
+  {'p', "prioritytier", "PRIO_TIER", [](G) { return node_text("1"); }},
   {'P', "partition", "PARTITION", [](G g) { return g.partition->name + (g.partition->is_default ? "*" : ""); }},
-  {'r', "root", "ROOT", [](G) { return text_of("no"); }},
+  {'r', "root", "ROOT", [](G) { return node_text("no"); }},
   {'R', "partitionname", "PARTITION", [](G g) { return g.partition->name; }},
   {'s', "size", "JOB_SIZE", [](G g) {
-    if (g.partition->max_nodes == 1) return text_of("1");
+    if (g.partition->max_nodes == 1) return node_text("1");
     return "1-" + (g.partition->max_nodes ? to_string(*g.partition->max_nodes) : "infinite"); }},
-  {'S', "allocnodes", "ALLOCNODES", [](G) { return text_of("all"); }},
+  {'S', "allocnodes", "ALLOCNODES", [](G) { return node_text("all"); }},
   {'t', "statecompact", "STATE", [](G g) { return g.first().short_state(); }},
   {'T', "statelong", "STATE", [](G g) { return g.first().long_state(); }},
   {'u', "user", "USER", [](G g) {
     return g.first().out() && g.first().status.service.since ? g.first().status.service.user : "Unknown"; }},
-  {'v', "version", "VERSION", [](G) { return text_of(kVersion); }},
-  {'w', "weight", "WEIGHT", [](G) { return text_of("1"); }},
-  {'X', "sockets", "SOCKETS", [](G) { return text_of("1"); }},
+  {'v', "version", "VERSION", [](G) { return node_text(kVersion); }},
+  {'w', "weight", "WEIGHT", [](G) { return node_text("1"); }},
+  {'X', "sockets", "SOCKETS", [](G) { return node_text("1"); }},
   {'Y', "cores", "CORES", cores},
   {'Z', "threads", "THREADS", threads},
   {'z', "socketcorethread", "S:C:T", [](G g) { return fmt::format("1:{}:{}", cores(g), threads(g)); }},
@@ -116,7 +116,7 @@ constexpr auto kFields = std::to_array<Field<Group>>({
 });
 // clang-format on
 
-std::string_view usual_format(const Arguments& arguments) {
+std::string_view sinfo_format(const Arguments& arguments) {
   const bool wide = arguments.has("long");
   if (arguments.has("summarize")) return "%#P %.5a %.10l %.16F %N";
   if (arguments.has("Node"))
@@ -142,7 +142,7 @@ Result<std::string> group_key(G one, const OutputFormat& format, const Arguments
   const std::string_view summed = arguments.has("exact") ? "ACDFN" : "ACDFNcemYZz";
   std::string key = arguments.has("Node") ? one.first().node.name + " " + one.partition->name : "";
   for (const FormatColumn& column : format.columns) {
-    const Field<Group>* field = HETQ_TRY(find_field(kFields, column.field, "node"));
+    const Field<Group>* field = HETQ_TRY(find_field(kSinfoFields, column.field, "node"));
     if (!contains(summed, field->letter)) key += field->value(one) + '\0';
   }
   return key;
@@ -166,13 +166,13 @@ std::string reservation_table(const Cluster& cluster, bool header) {
   return text;
 }
 
-Result<int> run(const Arguments& arguments, const Client& client) {
+Result<int> run_sinfo(const Arguments& arguments, const Client& client) {
   const LocalCluster local = HETQ_TRY(client.describe());
   if (arguments.has("reservation")) {
     print(reservation_table(local.cluster, !arguments.has("noheader")));
     return 0;
   }
-  const OutputFormat format = chosen_format(arguments, usual_format(arguments));
+  const OutputFormat format = chosen_format(arguments, sinfo_format(arguments));
   const Strings named = HETQ_TRY(expand_hosts(arguments.value("nodes")));
   const std::set<std::string_view> wanted(named.begin(), named.end());
   std::deque<NodeFacts> nodes;
@@ -199,8 +199,8 @@ Result<int> run(const Arguments& arguments, const Client& client) {
     return std::tuple(arguments.has("Node") ? row->first().node.name : "", row->partition,
                       shows_state ? -row->first().state_rank() : 0);
   });
-  HETQ_TRY(sort_rows(rows, kFields, arguments.value("sort")));
-  print(HETQ_TRY(render(format, kFields, rows, arguments, "node")));
+  HETQ_TRY(sort_rows(rows, kSinfoFields, arguments.value("sort")));
+  print(HETQ_TRY(render(format, kSinfoFields, rows, arguments, "node")));
   return 0;
 }
 
@@ -231,7 +231,7 @@ Command sinfo() {
            {"summarize", 's'},
            {"verbose", 'v'}},
           {"format", "partition", "sort"},
-          run};
+          run_sinfo};
 }
 
 }  // namespace hetq::slurm

@@ -24,7 +24,7 @@ std::string nodes_or_reason(J j) {
 }
 
 // clang-format off
-constexpr auto kFields = std::to_array<Field<JobFacts>>({
+constexpr auto kSqueueFields = std::to_array<Field<JobFacts>>({
   {'a', "account", "ACCOUNT", [](J j) { return or_null(j.job.account); }},
   {'A', "jobid", "JOBID", [](J j) { return j.job.raw_id; }},
   {'b', "gres tres-per-node", "TRES_PER_NODE", [](J j) { return or_na(j.tres_per_node()); }},
@@ -87,7 +87,7 @@ constexpr auto kFields = std::to_array<Field<JobFacts>>({
 });
 // clang-format on
 
-std::string_view usual_format(const Arguments& arguments) {
+std::string_view squeue_format(const Arguments& arguments) {
   if (arguments.has("start")) return "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R";
   return arguments.has("long") ? "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R"
                                : "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R";
@@ -140,13 +140,13 @@ Result<int> show(const Arguments& arguments, const Client& client) {
     }
   }
   if (!arguments.has("sort")) sort_as_usual(rows);
-  HETQ_TRY(sort_rows(rows, kFields, arguments.value("sort")));
-  print(HETQ_TRY(
-      render(chosen_format(arguments, usual_format(arguments)), kFields, rows, arguments, "job")));
+  HETQ_TRY(sort_rows(rows, kSqueueFields, arguments.value("sort")));
+  print(HETQ_TRY(render(chosen_format(arguments, squeue_format(arguments)), kSqueueFields, rows,
+                        arguments, "job")));
   return 0;
 }
 
-Result<int> run(const Arguments& arguments, const Client& client) {
+Result<int> run_squeue(const Arguments& arguments, const Client& client) {
   for (const Duration pause(to_integer(arguments.value("iterate")).value_or(0));;
        std::this_thread::sleep_for(pause)) {
     const int status = HETQ_TRY(show(arguments, client));
@@ -187,7 +187,7 @@ Command squeue() {
            {"user", 'u', kRequired},
            {"verbose", 'v'}},
           {"account", "format", "partition", "sort", "states"},
-          run};
+          run_squeue};
 }
 
 }  // namespace hetq::slurm

@@ -14,7 +14,7 @@ namespace {
 using std::chrono::days;
 using std::chrono::minutes;
 
-constexpr Duration kFreshFor{30};
+constexpr Duration kAskAgainAfter{30};
 constexpr Duration kRestAfterTimeout = minutes(30);
 /// slurmdbd hears of a job's end some time after it.
 constexpr Duration kOverlap = minutes(10);
@@ -88,7 +88,7 @@ std::vector<Job> cached_history(const SlurmCommands& slurm, const std::string& c
                     : slurm.run_all(calls).value_or(std::vector<CommandOutput>());
   for (size_t i = 0; i < outputs.size(); ++i) {
     Shelf& shelf = *stale[i];
-    shelf.due = now + (outputs[i].timed_out ? kRestAfterTimeout : kFreshFor);
+    shelf.due = now + (outputs[i].timed_out ? kRestAfterTimeout : kAskAgainAfter);
     if (outputs[i].status == 0) shelf.merge(query.read_sacct(outputs[i].out), slurm.user(), now);
     // A database that cannot deliver weeks in time is not asked for them again.
     if (outputs[i].status == 0 || outputs[i].timed_out) shelf.synced = now;
