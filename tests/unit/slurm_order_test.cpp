@@ -141,7 +141,7 @@ TEST(SlurmOrder, AJobDoesNotReachIntoAReservation) {
       "upkeep", kOrigin + Duration(300), kOrigin + Duration(900), {{0, 0, 16}, {1, 0, 16}}};
   const auto played = play(cluster, {{0, 100, 10}, {0, 100, 4}}, {all});
   EXPECT_EQ(played[0].start, 900);
-  EXPECT_EQ(played[1].start, 0);
+  EXPECT_EQ(played[1].start, 30) << "in the first backfill pass";
 }
 
 TEST(SlurmOrder, EveryJobRunsAndNoGpuIsGivenTwice) {
