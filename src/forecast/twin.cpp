@@ -324,7 +324,12 @@ Obstacles Twin::obstacles(size_t job) {
   if (own.quota != nullptr) {
     found.quota = *own.quota;
     ask.only_partition = own.quota->partition;
-    found.quota_amount = least_amount(*own.quota->cap, ask);
+    // A cap that the job exceeds by itself matters more than one that others have used up.
+    for (const Quota& quota : *terms.quotas) {
+      if (quota.partition == ask.only_partition && least_amount(*quota.cap, ask) > quota.cap->most)
+        found.quota = quota;
+    }
+    found.quota_amount = least_amount(*found.quota->cap, ask);
   }
   const auto on_its_nodes = [&](const Share& share) { return can_use(*terms.demand, share.node); };
   const Duration limit = limit_in(*terms.demand->options.front().partition, terms.time_limit);

@@ -62,7 +62,7 @@ def test_a_forecast_from_history_comes_true(on_lab, lab):
 
 
 def test_a_suggested_change_starts_the_job(on_lab, lab):
-    lab.started(on_lab.submit("-G2", "-N1", "-Cv100", "-t60", "-Jlong", SLEEP))
+    lab.started(on_lab.submit("-G2", "-N1", "-Cv100", "-t6000", "-Jlong", SLEEP))
     job = on_lab.submit("-G1", "-Cv100", "-t10", SLEEP)
     answer = on_lab.json("why", job)
     assert answer["can_start"] and "V100" in answer["summary"]
@@ -118,7 +118,7 @@ def test_a_drained_node_and_a_reservation(on_lab, lab):
         answer = on_lab.json("why", job)
         assert answer["cause"] == "reservation" and "class" in answer["details"][0]
         assert abs(seconds(answer["start"]["p50"]) - time.time() - 80 * 60) < 180
-        follow(on_lab, answer, "-t ")
+        follow(on_lab, answer, "--time=")
         lab.started(job)
     finally:
         lab.clear()
