@@ -32,6 +32,8 @@ find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_library(SQLite3_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
 find_package(SQLiteCpp REQUIRED)
+find_library(EXPAT_LIBRARY NAMES libexpat.a expat REQUIRED)
+find_package(EXPAT REQUIRED)
 find_package(Threads REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 

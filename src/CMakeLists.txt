@@ -2,7 +2,7 @@
 function(hetq_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;PRIVATE")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${name}/*.cpp")
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(main|lua_module)\\.cpp$")
   add_library(hetq_${name} STATIC ${sources})
   target_include_directories(hetq_${name} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(hetq_${name} PUBLIC ${layer_USES} PRIVATE ${layer_PRIVATE})
@@ -13,10 +13,12 @@ hetq_layer(model USES tl::expected)
 hetq_layer(match USES hetq_model)
 hetq_layer(schedule USES hetq_match)
 hetq_layer(slurmtext USES hetq_model)
+hetq_layer(advise USES hetq_match hetq_slurmtext)
 hetq_layer(forecast USES hetq_schedule hetq_slurmtext PRIVATE Threads::Threads)
 
 hetq_layer(sys USES hetq_model PRIVATE Threads::Threads)
-hetq_layer(site USES hetq_slurmtext hetq_sys)
+hetq_layer(site USES hetq_advise hetq_sys PRIVATE EXPAT::EXPAT nlohmann_json::nlohmann_json)
+hetq_layer(hook USES hetq_site)
 hetq_layer(engine
   USES hetq_forecast hetq_site
   PRIVATE SQLiteCpp Threads::Threads)
@@ -61,6 +63,15 @@ install(TARGETS hetq)
 add_executable(hetq-system)
 target_link_libraries(hetq-system PRIVATE hetq_main)
 install(TARGETS hetq-system DESTINATION libexec/hetq)
+
+# Lua's functions come from slurmctld, which loads this.
+add_library(hetq_hook_module MODULE hook/lua_module.cpp)
+set_target_properties(hetq_hook_module PROPERTIES
+  PREFIX "" OUTPUT_NAME hetq_hook LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+target_link_libraries(hetq_hook_module PRIVATE hetq_hook)
+target_link_options(hetq_hook_module PRIVATE "LINKER:-z,nodelete,--exclude-libs,ALL")
+add_dependencies(hetq hetq_hook_module)
+install(TARGETS hetq_hook_module DESTINATION libexec/hetq)
 
 # Slurm's commands are links to hetq, in a folder that is on nobody's PATH unless they put it there.
 set(slurm_folder libexec/hetq/slurm)

@@ -4,10 +4,11 @@
 
 #include <set>
 
-#include "app/explain.hpp"
+#include "advise/explain.hpp"
 #include "app/prospects.hpp"
 #include "app/read_submission.hpp"
 #include "match/diagnose.hpp"
+#include "match/policy.hpp"
 #include "match/warnings.hpp"
 #include "model/hostlist.hpp"
 #include "slurmtext/request_text.hpp"
@@ -86,19 +87,8 @@ std::vector<FitOption> options_of(const Query& query, const Match& found, const 
   return options;
 }
 
-Fix describe_fix(const Request& written, const Query& query, Request request,
-                 const Cluster& cluster) {
-  // A GPU that hetq added need not be written, as long as the fix still implies it.
-  if (Request bare = request; query.gpu_implied) {
-    bare.gpus_per_node.clear();
-    if (const auto same = make_query(bare, cluster); same && same->gpu_implied)
-      request = std::move(bare);
-  }
-  Strings changes;
-  for (const std::string& flag : changed_flags(written, request)) {
-    changes.push_back(flag.ends_with('=') ? "without " + flag.substr(0, flag.size() - 1)
-                                          : flag_words(flag));
-  }
+Fix describe_fix(const Query& query, const Request& fix, const Cluster& cluster) {
+  const Request request = as_written(query, fix, cluster);
   const Query fixed = make_query(request, cluster).value_or(query);
   const std::vector<FitOption> options = options_of(fixed, match(fixed, cluster), cluster);
   Strings models;
@@ -115,7 +105,7 @@ Fix describe_fix(const Request& written, const Query& query, Request request,
   if (best.partitions.empty()) gives += ", by ssh to " + fold_hosts(best.ssh_nodes);
   if (best.needs_other_account) gives += ", with -A " + in_words(best.accounts, "or");
   gives += best.availability == Availability::kNow ? ", starts now" : ", " + best.why_no_start;
-  return {request_flags(request), join(changes, " "), gives};
+  return {request_flags(request), fix_words(query, fix, cluster), gives};
 }
 
 Strings advice(const Query& query, const std::vector<FitOption>& options) {
@@ -145,6 +135,9 @@ Result<FitReport> fit_on(const Submission& submission, Engine& engine) {
     const Query query = HETQ_TRY(query_of(submission, i, cluster));
     const Match found = match(query, cluster);
     FitReport report = report_fit(query, found, cluster);
+    const Result<std::string> rule = apply_gpu_policy(query.request, cluster);
+    if (rule != "")
+      report.warnings.push_back(rule ? *rule : rule.error().cause + ". " + rule.error().remedy);
     if (i == 0) add_forecasts(report, job, query, found, cluster, *forecaster);
     if (submission.requests.size() > 1) {
       report.warnings.push_back(fmt::format("this is component {} of {}; each is checked by itself",
@@ -179,10 +172,8 @@ FitReport report_fit(const Query& query, const Match& found, const Cluster& clus
   for (const RequestTerm& term : in_reading_order(conflict))
     report.conflict.push_back(term_words(term, query, cluster));
   report.explanation = conflict_words(conflict, query, cluster);
-  Request written = query.request;
-  if (query.gpu_implied) written.gpus_per_node.clear();
-  for (Request& fix : find_fixes(query, conflict, cluster)) {
-    report.fixes.push_back(describe_fix(written, query, std::move(fix), cluster));
+  for (const Request& fix : find_fixes(query, conflict, cluster)) {
+    report.fixes.push_back(describe_fix(query, fix, cluster));
   }
   return report;
 }

@@ -2,7 +2,9 @@
 
 #include <set>
 
+#include "app/discovery.hpp"
 #include "match/matcher.hpp"
+#include "site/overlay.hpp"
 
 namespace hetq {
 namespace {
@@ -18,6 +20,12 @@ void add_access(const Survey& survey, std::vector<GpuSummary>& summaries) {
     summary->usable = true;
     for (const std::string& account : route.accounts) add_unique(summary->accounts, account);
   }
+}
+
+void add_topology(Node& node, const Cluster& found) {
+  Cluster one{.nodes = {node}};
+  add_site_facts(one, found);
+  node.hardware = one.nodes[0].hardware;
 }
 
 }  // namespace
@@ -49,6 +57,13 @@ Result<Survey> survey(Target& target, const Request& filter, Detail detail) {
     if (!named.empty() && !named.contains(cluster.nodes[i].name)) continue;
     if (const auto& sets = sets_by_class[cluster.nodes[i].hardware.get()])
       result.nodes.emplace_back(i, *sets);
+  }
+  result.in_full = named.size() == 1 && result.nodes.size() == 1;
+  // The one-machine engine keeps no more of the topology than it schedules with.
+  const bool is_this_machine = target.name == "local" && cluster.name == "local";
+  if (result.in_full && is_this_machine) {
+    const Result<Discovery> here = discover({"local"}, cluster.catalogue, "");
+    if (here) add_topology(cluster.nodes[0], here->found);
   }
   return result;
 }

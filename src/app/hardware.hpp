@@ -14,6 +14,7 @@ struct Survey {
   /// For each node shown, its index and those of its GPU sets that meet the constraint.
   std::vector<std::pair<size_t, std::vector<size_t>>> nodes;
   std::string account;
+  bool in_full = false;  ///< One node was asked for by name.
 };
 
 /// Of `filter`, only the constraint, partitions, node list and account count.

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "app/explain.hpp"
+#include "advise/explain.hpp"
 #include "match/diagnose.hpp"
 #include "slurmtext/control_text.hpp"
 #include "slurmtext/request_text.hpp"

@@ -119,6 +119,29 @@ Json node_json(const Node& node, const std::vector<const Partition*>& partitions
   return out;
 }
 
+/// Only where few nodes are asked for: it would double the size of a large listing.
+Json with_topology(Json out, const Hardware& hardware) {
+  const HostFacts& host = hardware.host;
+  out["sockets"] = hardware.sockets > 0 ? Json(hardware.sockets) : Json();
+  out["threads_per_core"] = hardware.threads_per_core;
+  out["ghz"] = known(host.ghz);
+  out["caches"] = host.caches;
+  out["numa"] = host.numa;
+  out["infiniband_rails"] = host.infiniband_rails ? Json(*host.infiniband_rails) : Json();
+  out["confidential"] = host.confidential ? Json(*host.confidential) : Json();
+  for (size_t i = 0; i < hardware.gpus.size(); ++i) {
+    const GpuSet& set = hardware.gpus[i];
+    Json& entry = out["gpus"][i];
+    add_facts(entry, *set.model);
+    entry.update({{"driver", known(set.driver)},
+                  {"mode", known(set.mode)},
+                  {"cores", set.cores},
+                  {"links", set.links},
+                  {"device_files", set.device_files}});
+  }
+  return out;
+}
+
 Json job_json(const Job& job, const Outlook& outlook, const std::string& cluster) {
   return {{"id", job.id.text()},
           {"cluster", cluster},
@@ -273,11 +296,33 @@ std::string nodes_json(const std::vector<Survey>& surveys) {
   for (const Survey& survey : surveys) {
     const auto partitions = survey.cluster.partitions_by_node();
     for (const auto& entry : survey.nodes) {
-      list.add(node_json(survey.cluster.nodes[entry.first], partitions[entry.first],
-                         survey.cluster.name));
+      const Node& node = survey.cluster.nodes[entry.first];
+      Json shown = node_json(node, partitions[entry.first], survey.cluster.name);
+      list.add(survey.in_full ? with_topology(std::move(shown), *node.hardware) : shown);
     }
   }
   return list.finish();
+}
+
+std::string discovery_json(const Cluster& found, const Strings& problems) {
+  ListPrinter list("nodes");
+  for (const Node& node : found.nodes)
+    list.add(with_topology(node_json(node, {}, ""), *node.hardware));
+  return list.finish({{"problems", problems}, {"warnings", found.warnings}});
+}
+
+std::string check_json(const CheckReport& report) {
+  ListPrinter list("findings");
+  const auto side = [](const Statement& each) {
+    return Json{{"place", each.place}, {"says", each.says}};
+  };
+  for (const Finding& each : report.findings) {
+    list.add({{"kind", each.kind},
+              {"summary", each.summary},
+              {"sources", Json::array({side(each.first), side(each.second)})},
+              {"remedy", each.remedy}});
+  }
+  return list.finish({{"compared", report.compared}, {"failures", report.failures}});
 }
 
 std::string jobs_json(const std::vector<JobList>& clusters) {

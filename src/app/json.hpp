@@ -3,6 +3,7 @@
 
 #include "app/fit.hpp"
 #include "app/hardware.hpp"
+#include "app/inventory.hpp"
 #include "app/jobs.hpp"
 #include "app/simulate.hpp"
 #include "app/usage.hpp"
@@ -14,6 +15,8 @@ std::string fit_json(const std::vector<FitReport>& reports);
 std::string gpus_json(const std::vector<Survey>& surveys);
 std::string catalogue_json(const GpuCatalogue& catalogue);
 std::string nodes_json(const std::vector<Survey>& surveys);
+std::string discovery_json(const Cluster& found, const Strings& problems);
+std::string check_json(const CheckReport& report);
 std::string jobs_json(const std::vector<JobList>& clusters);
 std::string why_json(const WhyReport& report);
 std::string simulation_json(const Simulation& simulation);

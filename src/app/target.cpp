@@ -32,17 +32,21 @@ Strings installed_site_files() {
   return places;
 }
 
-Result<std::unique_ptr<Engine>> open_engine(const std::string& name, const Settings& settings) {
-  if (name == "local") return open_local(local_site_path(settings));
-  if (name == "slurm") {
-    Strings places = installed_site_files();
-    if (const std::string conf = slurm_conf_path(); !conf.empty())
-      places.push_back(parent_folder(conf) + "/hetq.toml");
-    return open_slurm(site_path(settings, places));
-  }
-  if (name.starts_with("ssh://"))
-    return open_ssh(name, site_path(settings, installed_site_files()));
-  if (path_exists(name)) return open_files(name, site_path(settings, {name + "/site.toml"}));
+Strings site_files_for(const std::string& target) {
+  if (target != "slurm")
+    return target != "local" && path_exists(target) ? Strings{target + "/site.toml"}
+                                                    : installed_site_files();
+  Strings places = installed_site_files();
+  if (const std::string conf = slurm_conf_path(); !conf.empty())
+    places.push_back(parent_folder(conf) + "/hetq.toml");
+  return places;
+}
+
+Result<std::unique_ptr<Engine>> open_engine(const std::string& name, std::string site) {
+  if (name == "local") return open_local(site);
+  if (name == "slurm") return open_slurm(std::move(site));
+  if (name.starts_with("ssh://")) return open_ssh(name, std::move(site));
+  if (path_exists(name)) return open_files(name, std::move(site));
   return bad_input(
       fmt::format("'{}' is not a target", name),
       suggest(name, {"local", "slurm"},
@@ -57,7 +61,7 @@ std::string Target::user() const {
 }
 
 Result<std::vector<Target>> open_targets(const Settings& settings) {
-  const std::string list = chosen(settings, "on", "HETQ_ON");
+  const std::string list = named_targets(settings);
   Strings names = path_exists(list) ? Strings{list} : split_list(list);
   if (names.empty() && find_setting(settings, "on") != nullptr) {
     return bad_input("--on is empty", "Name a target, or leave the option out.");
@@ -67,7 +71,8 @@ Result<std::vector<Target>> open_targets(const Settings& settings) {
   if (names.empty()) names = {!in_local_job && slurm_is_configured() ? "slurm" : "local"};
   std::vector<Target> targets;
   for (const std::string& name : names)
-    targets.push_back({name, HETQ_TRY(open_engine(name, settings))});
+    targets.push_back(
+        {name, HETQ_TRY(open_engine(name, site_path(settings, site_files_for(name))))});
   return targets;
 }
 
@@ -76,6 +81,16 @@ Result<Target> open_one_target(const Settings& settings) {
   if (targets.size() > 1)
     return bad_input("this command takes one target", "Name only one with --on.");
   return std::move(targets.front());
+}
+
+std::string named_targets(const Settings& settings) { return chosen(settings, "on", "HETQ_ON"); }
+
+Result<std::unique_ptr<Engine>> open_without_site(const std::string& name) {
+  return open_engine(name, "");
+}
+
+std::string own_site_path(const Settings& settings) {
+  return site_path(settings, site_files_for("slurm"));
 }
 
 std::string local_site_path(const Settings& settings) {

@@ -23,6 +23,13 @@ Result<std::vector<Target>> open_targets(const Settings& settings);
 /// For a command that changes something.
 Result<Target> open_one_target(const Settings& settings);
 
+/// What --on or HETQ_ON says; empty if neither does.
+std::string named_targets(const Settings& settings);
+/// The target as it shows itself, with no facts added.
+Result<std::unique_ptr<Engine>> open_without_site(const std::string& name);
+
+/// The site file that would add facts to this machine's Slurm; empty if there is none.
+std::string own_site_path(const Settings& settings);
 /// The site file for this machine's own engine; empty if there is none.
 std::string local_site_path(const Settings& settings);
 

@@ -12,6 +12,8 @@
 #include "cli/invocation.hpp"
 #include "cli/job_views.hpp"
 #include "cli/manage_commands.hpp"
+#include "cli/node_view.hpp"
+#include "cli/site_commands.hpp"
 #include "cli/views.hpp"
 #include "model/hostlist.hpp"
 #include "site/catalogue_file.hpp"
@@ -37,8 +39,9 @@ Result<int> show_hardware(const Invocation& call, bool gpus) {
   for (const Survey& each : surveys) {
     warn(each.cluster.warnings);
     if (call.has("json")) continue;
-    print_section(surveys.size(), each.cluster.name,
-                  (gpus ? gpus_view : nodes_view)(each, current_screen()));
+    print_section(
+        surveys.size(), each.cluster.name,
+        (gpus ? gpus_view : (each.in_full ? node_view : nodes_view))(each, current_screen()));
   }
   if (call.has("json")) print((gpus ? gpus_json : nodes_json)(surveys));
   return status;
@@ -193,6 +196,15 @@ const std::vector<CommandEntry>& commands() {
       {"resume", {}, {{"gpu", 'G', kRequired}}, resume_command},
       {"reserve", {}, reserve_options(), reserve_command},
       {"rehearse", {}, {{"accounts", 'A', kRequired}, {"quiet", 'Q'}}, rehearse_command},
+      {"discover", {}, with_output_options({{"save", 0, kRequired}}), discover_command},
+      {"snapshot",
+       {},
+       {{"output", 'o', kRequired}, {"anonymise"}, {"anonymize", 0, kNone, true}},
+       snapshot_command},
+      {"site import", {}, with_output_options({}), site_import_command},
+      {"site check", {}, {{"hardware", 0, kRequired}}, site_check_command},
+      {"site slurm-conf", {}, with_output_options({}), site_slurm_conf_command},
+      {"site docs", {}, with_output_options({{"sphinx"}}), site_docs_command},
       {"slurm-path", {}, {}, slurm_path_command},
       {"daemon", {}, daemon_options(), daemon_command},
   };
@@ -226,7 +238,14 @@ Result<int> dispatch(Strings arguments) {
   if (parsed.operands.empty()) return printed(general_help());
   const bool help = parsed.operands.front().text == "help";
   if (help && parsed.operands.size() == 1) return printed(general_help());
-  const std::string& name = parsed.operands[help ? 1 : 0].text;
+  size_t next = help ? 1 : 0;
+  std::string name = parsed.operands[next++].text;
+  if (name == "site") {
+    const bool names_one =
+        next < parsed.operands.size() && !parsed.operands[next].text.starts_with('-');
+    if (!names_one) return printed(command_help(name));
+    name += " " + parsed.operands[next++].text;
+  }
   // What stands before the command counts as if it came first after it.
   arguments.clear();
   for (const Setting& setting : parsed.settings) {
@@ -234,7 +253,7 @@ Result<int> dispatch(Strings arguments) {
                             ? fmt::format("--{}={}", setting.name, setting.value)
                             : "--" + setting.name);
   }
-  for (size_t i = 1; i < parsed.operands.size(); ++i) arguments.push_back(parsed.operands[i].text);
+  for (; next < parsed.operands.size(); ++next) arguments.push_back(parsed.operands[next].text);
   if (help) arguments = {"--help"};
   Strings names;
   for (const CommandEntry& command : commands()) {

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "app/explain.hpp"
+#include "advise/explain.hpp"
 #include "app/json.hpp"
 #include "app/simulation_page.hpp"
 #include "sys/file.hpp"

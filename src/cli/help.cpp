@@ -46,7 +46,8 @@ which partition and account you can use it.
 )",
      true},
     {"nodes", R"(Usage: hetq nodes [OPTION]... [NODES]...
-Show the nodes. Those that look alike share a row.
+Show the nodes. Those that look alike share a row. One node, asked for by name,
+is shown in full, with its topology.
 
   -C NEEDS      only nodes that meet these
   -p LIST       only these partitions
@@ -207,6 +208,97 @@ Put drained nodes, or GPUs, back into service.
      R"(  hetq resume --gpu 3
   hetq resume 'gc[001-004]'
 )"},
+    {"discover", R"(Usage: hetq discover [OPTION]... [SOURCE]...
+Find CPUs, memory, GPUs, links and InfiniBand, and print them as a site file.
+A source is local (the default), ssh://HOSTS, slurm for each of its nodes by
+ssh, or a capture. Hosts need no hetq. A host whose GPU driver fails or hangs is
+reported and left out, and the exit status is then 3.
+
+  -o FILE       write it there; if that is a site file, enter the hardware in it
+  --yes         overwrite without asking, after the diff
+  --dry-run     only show the diff
+  --save FOLDER keep each host's capture, to replay later
+  --json        print JSON
+)",
+     R"(  hetq discover
+  hetq discover 'ssh://gpu[01-08]' -o site.toml
+  hetq discover node.xml
+)"},
+    {"site", R"(Usage: hetq site COMMAND [OPTION]...
+Keep one inventory, the site file, and derive the rest from it.
+
+  import        make a site file from a Slurm, live or saved
+  check         find contradictions in it, and drift from Slurm and the hardware
+  slurm-conf    generate Slurm's configuration and the submit hook
+  docs          generate the site's pages, as Markdown
+)",
+     R"(  hetq site import -o site.toml
+  hetq site check --help
+)"},
+    {"site import", R"(Usage: hetq site import [OPTION]... [SOURCE]
+Print a site file for a Slurm. The source is slurm (the default), ssh://HOST, a
+snapshot, a slurm.conf with the gres.conf and topology.conf beside it, a
+gres.conf, or the output of `scontrol show node`. --on names it too.
+
+  -o FILE       write it there; a site file keeps what Slurm does not know
+  --yes         overwrite without asking, after the diff
+  --dry-run     only show the diff
+  --json        print JSON
+)",
+     R"(  hetq site import -o site.toml
+  hetq site import /etc/slurm/slurm.conf
+)"},
+    {"site check", R"(Usage: hetq site check [OPTION]... [SITE]
+Find contradictions in a site file, and where Slurm or the hardware differ from
+it. Each finding names both sources. With none, nothing is printed to a pipe.
+Exit status: 0 if all agrees, 1 for findings, 2 for bad input, 3 if something
+could not be compared.
+
+  --on TARGET   slurm (the default, where it is set up), ssh://HOST, a snapshot
+                or a slurm.conf; local for this machine's hardware
+  --hardware SOURCES
+                also compare with these, as `hetq discover` takes them
+  --json        print JSON
+)",
+     R"(  hetq site check site.toml
+  hetq site check site.toml --hardware slurm
+)"},
+    {"site slurm-conf", R"(Usage: hetq site slurm-conf [OPTION]... [SITE]
+Generate the nodes, partitions, GRES and topology, as files to Include, with GPU
+tags, weights, vendor flags and core affinity. With -o, also write the submit
+hook, with which sbatch and srun take needs.
+
+  -o FOLDER     write the files there: the folder of slurm.conf
+  --yes         overwrite without asking, after the diff
+  --dry-run     only show the diff; exit with 1 if there is one
+  --json        print each file's text as JSON
+)",
+     R"(  hetq site slurm-conf examples/vacc.toml
+  hetq site slurm-conf site.toml -o /etc/slurm
+)"},
+    {"site docs", R"(Usage: hetq site docs [OPTION]... [SITE]
+Generate the site's pages for MkDocs or Sphinx: nodes, GPUs, partitions and
+access, compilers, tags, and example requests, each of which is checked.
+
+  -o FOLDER     write the pages there, and not to standard output
+  --on TARGET   show the states and tags that this Slurm has now
+  --sphinx      list the pages in a toctree, for MyST
+  --yes         overwrite without asking, after the diff
+  --dry-run     only show the diff; exit with 1 if there is one
+  --json        print each page's text as JSON
+)",
+     R"(  hetq site docs examples/cosma.toml
+  hetq site docs site.toml --on slurm -o docs/cluster --yes
+)"},
+    {"snapshot", R"(Usage: hetq snapshot [OPTION]... FOLDER
+Save a Slurm's nodes, partitions, queue, reservations, limits and recent history
+in a new folder. --on FOLDER then answers as the cluster would have.
+
+  --anonymise   give users and jobs numbered names, and drop paths and comments
+  --json        print JSON)",
+     R"(  hetq snapshot monday
+  hetq snapshot --on monday --anonymise to-share
+)"},
     {"reserve", R"(Usage: hetq reserve [OPTION]... [NAME]
 Hold hardware for some users, whose jobs ask for it with --reservation=NAME.
 With no NAME, list the reservations.
@@ -282,6 +374,10 @@ Usage: hetq COMMAND [OPTION]...
   slurm-path    the folder of sbatch, squeue and the rest for this machine
 
 For operators:
+  discover      find the hardware of this machine, or of hosts by ssh
+  site          import, check, slurm-conf, docs: one inventory, and all that
+                follows from it
+  snapshot      save a cluster's state, to use as a target
   drain, resume take a node or one GPU out of service, and put it back
   reserve       hold hardware for some users
   simulate      replay a trace on a real or imagined cluster

@@ -16,6 +16,10 @@ Result<Cluster> Engine::cluster(Detail /*detail*/) { return unable(); }
 Result<std::vector<Job>> Engine::jobs(const JobFilter& /*filter*/) { return unable(); }
 std::vector<Job> Engine::history(Cluster& /*cluster*/, bool /*only_own*/) { return {}; }
 void Engine::read_limits(Cluster& /*cluster*/) {}
+Result<Snapshot> Engine::save(Strings& /*warnings*/) {
+  return bad_input("only a Slurm, or a snapshot of one, can be saved",
+                   "For this machine's hardware, use `hetq discover`.");
+}
 Status Engine::check(const Submission& /*submission*/, const Request& /*request*/,
                      const Progress& /*progress*/) {
   return unable();

@@ -6,14 +6,16 @@
 
 #include "model/cluster.hpp"
 #include "model/job.hpp"
+#include "slurmtext/snapshot_text.hpp"
 #include "slurmtext/submission.hpp"
 #include "sys/ssh.hpp"
 
 namespace hetq {
 
 enum class Detail {
-  kHardware,  ///< Nodes, partitions and what jobs hold.
-  kAccess,    ///< Also who the user is, and reservations.
+  kHardware,   ///< Nodes, partitions and what jobs hold.
+  kAccess,     ///< Also who the user is, and reservations.
+  kInventory,  ///< Every setting of nodes and partitions, and which accounts exist.
 };
 
 struct JobFilter {
@@ -67,6 +69,12 @@ class Engine {
   virtual void read_limits(Cluster& cluster);
   /// Where its table of speeds would be; empty for nowhere.
   [[nodiscard]] virtual std::string speeds_path() const { return ""; }
+  /// The site file that adds facts to it; empty for none.
+  [[nodiscard]] virtual std::string site_path() const { return ""; }
+  /// Where its gres.conf and topology.conf would be; empty where they cannot be read.
+  [[nodiscard]] virtual std::string conf_folder() const { return ""; }
+  /// What Slurm's commands show of it.
+  virtual Result<Snapshot> save(Strings& warnings);
 
   /// Fails if the engine would refuse the job. It runs nothing. An engine that speaks Slurm is
   /// given `request` in plain Slurm terms, and any other as written.

@@ -22,17 +22,25 @@ class FileEngine final : public Engine {
       : path_(std::move(path)), site_path_(std::move(site_path)) {}
 
   [[nodiscard]] Time now() const override {
-    return parse_time(optional_file("now.txt").value_or("")).value_or(Engine::now());
+    return parse_time(optional_file(saved::kNow).value_or("")).value_or(Engine::now());
   }
 
-  Result<Cluster> cluster(Detail /*detail*/) override {
-    if (is_folder(path_)) return snapshot();
-    return described(HETQ_TRY(read_file(path_)));
+  Result<Cluster> cluster(Detail detail) override {
+    if (is_folder(path_)) return snapshot(detail);
+    return described(HETQ_TRY(read_file(path_)), detail);
   }
 
   /// `text` is the file's, read once: the path may be a pipe.
-  Result<Cluster> described(const std::string& text) {
+  Result<Cluster> described(const std::string& text, Detail detail) {
     const std::string name = lower(path_);
+    const auto is_listing = [&](std::string_view key) { return has_text(text, key); };
+    if (!name.ends_with(".conf") && !name.ends_with(".toml") &&
+        std::ranges::any_of(
+            std::array{"CPUTot=", " Arch=", " TotalNodes=", "JobState=", "ReservationName="},
+            is_listing)) {
+      Snapshot texts = {{saved::kNodes, text}};
+      return read_listings(texts, path_, detail);
+    }
     if (name.ends_with(".conf") ||
         (!name.ends_with(".toml") && has_text(lower(text), "nodename"))) {
       const auto reader = [&](const std::string& path) {
@@ -48,7 +56,7 @@ class FileEngine final : public Engine {
 
   Result<std::vector<Job>> jobs(const JobFilter& filter) override {
     if (!is_folder(path_)) return {};
-    std::vector<Job> jobs = read_scontrol_jobs(HETQ_TRY(optional_file("scontrol-show-job.txt")));
+    std::vector<Job> jobs = read_scontrol_jobs(HETQ_TRY(optional_file(saved::kJobs)));
     if (filter.live) return jobs;
     if (filter.since || !filter.ids.empty())
       add_past_jobs(past_jobs().value_or(std::vector<Job>()), false, jobs);
@@ -66,15 +74,32 @@ class FileEngine final : public Engine {
   }
 
   void read_limits(Cluster& cluster) override {
-    read_qos_table(optional_file("sacctmgr-show-qos.txt").value_or(""), cluster.policy);
-    read_association_table(optional_file("sacctmgr-show-association.txt").value_or(""),
-                           cluster.policy);
-    read_usage_table(optional_file("sshare.txt").value_or(""), cluster.policy);
+    read_qos_table(optional_file(saved::kQos).value_or(""), cluster.policy);
+    read_association_table(optional_file(saved::kAssociations).value_or(""), cluster.policy);
+    read_usage_table(optional_file(saved::kUsage).value_or(""), cluster.policy);
   }
 
   [[nodiscard]] std::string speeds_path() const override {
     return speeds_beside(is_folder(path_) || lower(path_).ends_with(".toml") ? path_ : site_path_);
   }
+  [[nodiscard]] std::string site_path() const override { return site_path_; }
+  [[nodiscard]] std::string conf_folder() const override {
+    return is_folder(path_) ? path_ : parent_folder(path_);
+  }
+
+  Result<Snapshot> save(Strings& warnings) override {
+    if (!is_folder(path_)) return Engine::save(warnings);
+    HETQ_TRY(snapshot(Detail::kHardware));
+    Snapshot texts;
+    for (const char* name :
+         {saved::kNow, saved::kNodes, saved::kPartitions, saved::kJobs, saved::kReservations,
+          saved::kConfig, saved::kHistory, saved::kQos, saved::kAssociations, saved::kUsage}) {
+      if (std::string text = HETQ_TRY(optional_file(name)); !text.empty())
+        texts[name] = std::move(text);
+    }
+    return texts;
+  }
+
   [[nodiscard]] bool runs_jobs() const override { return false; }
 
  private:
@@ -85,9 +110,9 @@ class FileEngine final : public Engine {
   }
 
   [[nodiscard]] Result<std::vector<Job>> past_jobs() const {
-    const std::string text = HETQ_TRY(optional_file("sacct.txt"));
+    const std::string text = HETQ_TRY(optional_file(saved::kHistory));
     if (trim(text).empty()) return std::vector<Job>();
-    std::vector<Job> jobs = HETQ_TRY(read_trace(text, path_ + "/sacct.txt")).jobs;
+    std::vector<Job> jobs = HETQ_TRY(read_trace(text, path_ + "/" + saved::kHistory)).jobs;
     std::erase_if(jobs, [moment = now()](const Job& job) { return job.ended > moment; });
     return jobs;
   }
@@ -97,24 +122,33 @@ class FileEngine final : public Engine {
     return path_exists(path) ? read_file(path, kMaxSnapshotBytes) : "";
   }
 
-  Result<Cluster> snapshot() {
-    const std::string node_file = path_ + "/scontrol-show-node.txt";
-    const std::string partition_file = path_ + "/scontrol-show-partition.txt";
-    const std::string nodes = HETQ_TRY(optional_file("scontrol-show-node.txt"));
-    const std::string partitions = HETQ_TRY(optional_file("scontrol-show-partition.txt"));
-    const std::string config = HETQ_TRY(optional_file("scontrol-show-config.txt"));
-    const std::string reservations = HETQ_TRY(optional_file("scontrol-show-reservation.txt"));
+  Result<Cluster> snapshot(Detail detail) {
+    HETQ_TRY(at(path_ + "/" + saved::kVersion,
+                check_snapshot_version(HETQ_TRY(optional_file(saved::kVersion)))));
+    Snapshot texts;
+    for (const char* name :
+         {saved::kNodes, saved::kPartitions, saved::kConfig, saved::kReservations})
+      texts[name] = HETQ_TRY(optional_file(name));
+    Cluster cluster = HETQ_TRY(read_listings(texts, path_ + "/" + saved::kNodes, detail));
+    if (detail == Detail::kInventory) read_limits(cluster);
+    return cluster;
+  }
+
+  Result<Cluster> read_listings(Snapshot& texts, const std::string& node_file, Detail detail) {
+    const std::string partition_file = path_ + "/" + saved::kPartitions;
     const ClusterRecords records{
-        .nodes = parse_scontrol(nodes, "NodeName", node_file),
-        .partitions = parse_scontrol(partitions, "PartitionName", partition_file),
+        .nodes = parse_scontrol(texts[saved::kNodes], "NodeName", node_file),
+        .partitions = parse_scontrol(texts[saved::kPartitions], "PartitionName", partition_file),
         .reservations =
-            parse_scontrol(reservations, "ReservationName", "scontrol-show-reservation.txt"),
-        .config = parse_scontrol_config(config, "scontrol-show-config.txt")};
+            parse_scontrol(texts[saved::kReservations], "ReservationName", saved::kReservations),
+        .config = parse_scontrol_config(texts[saved::kConfig], saved::kConfig),
+        .keep_settings = detail == Detail::kInventory};
     if (records.nodes.empty()) {
       return at(node_file,
                 bad_input(path_exists(node_file) ? "it has no NodeName= records"
                                                  : "the snapshot lacks this file",
-                          "Save one with: scontrol -a -d -o show node > scontrol-show-node.txt"));
+                          "Save a whole one with `hetq snapshot FOLDER`, or only the nodes with: "
+                          "scontrol -a -d -o show node > scontrol-show-node.txt"));
     }
     Cluster cluster = HETQ_TRY(read_cluster(records));
     cluster.now = now();
@@ -129,7 +163,8 @@ class FileEngine final : public Engine {
 
 Result<Cluster> read_described_cluster(const std::string& path, const std::string& text) {
   FileEngine files(path, path_exists(path + "/site.toml") ? path + "/site.toml" : "");
-  return is_folder(path) ? files.cluster(Detail::kHardware) : files.described(text);
+  return is_folder(path) ? files.cluster(Detail::kHardware)
+                         : files.described(text, Detail::kHardware);
 }
 
 std::unique_ptr<Engine> open_files(std::string path, std::string site_path) {

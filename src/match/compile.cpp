@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "match/tags.hpp"
+#include "model/gpu_tags.hpp"
 #include "model/hostlist.hpp"
 
 namespace hetq {
@@ -30,9 +31,9 @@ struct Sorting {
   int fewest_gpus = INT_MAX;  ///< On any node that meets the needs.
 };
 
-class Compiler {
+class Translation {
  public:
-  Compiler(const Query& query, Routes routes, const Cluster& cluster)
+  Translation(const Query& query, Routes routes, const Cluster& cluster)
       : query_(query),
         cluster_(cluster),
         routes_(std::move(routes)),
@@ -51,6 +52,7 @@ class Compiler {
       bind_one_model();
     }
     restrict_nodes();
+    say_any_gpu();
     request_.min_nodes = request_.max_nodes = static_cast<int>(nodes_);
     request_.partitions = partition_names();
     Strings terms = added_;
@@ -192,6 +194,16 @@ class Compiler {
       if (!say_with_tags(sorting)) exclude(sorting.unwanted_nodes);
     }
     exclude(sorting.dead_nodes);
+  }
+
+  /// A site that has this tag may warn of, or refuse, a GPU job that has no constraint.
+  void say_any_gpu() {
+    if (shape_.gpus_per_node == 0 || !added_.empty() || !kept_.clauses.empty() || !bracket_.empty())
+      return;
+    const auto tagged = [&](const Hardware* hardware) {
+      return hardware->gpus.empty() || contains(hardware->tags, kAnyGpuTag);
+    };
+    if (std::ranges::all_of(cluster_.hardware_classes(), tagged)) added_ = {kAnyGpuTag};
   }
 
   bool say_with_tags(const Sorting& sorting) {
@@ -409,7 +421,7 @@ class Compiler {
 }  // namespace
 
 Compiled compile(const Query& query, std::vector<Route> routes, const Cluster& cluster) {
-  return Compiler(query, std::move(routes), cluster).run();
+  return Translation(query, std::move(routes), cluster).run();
 }
 
 }  // namespace hetq

@@ -289,15 +289,18 @@ Result<Constraint> parse_constraint(std::string_view text, const Cluster& cluste
                                  text.size(), kMaxConstraintLength),
                      "Replace lists of tags with a need, such as vram>=80G.");
   }
-  return Parser(text, cluster).parse();
+  return text.empty() ? Constraint() : Parser(text, cluster).parse();
 }
 
 bool mentions_needs(std::string_view text, const Cluster& cluster) {
-  const Strings tags = cluster.tags();
+  const auto is_tag = [&](std::string_view name) {
+    return std::ranges::any_of(cluster.hardware_classes(),
+                               [&](auto* hardware) { return contains(hardware->tags, name); });
+  };
   for (size_t first = 0; first < text.size();) {
     const size_t end = std::min(text.find_first_of(kSpecial, first), text.size());
     const std::string_view name = trim(text.substr(first, end - first));
-    if (Need::is_attempt(name) && !std::ranges::binary_search(tags, name)) return true;
+    if (Need::is_attempt(name) && !is_tag(name)) return true;
     first = end + 1;
   }
   return false;

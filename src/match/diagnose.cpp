@@ -27,12 +27,14 @@ RequestTerms smallest_conflict(const Query& query, const Cluster& cluster,
   // Dropping one term at a time finds a set in which every term matters...
   RequestTerms best = terms;
   for (const RequestTerm& term : terms) {
+    if (query.out_of_trials()) return best;
     if (RequestTerms fewer = minus(best, {term}); conflicts(fewer)) best = std::move(fewer);
   }
   // ...though another may be smaller still.
   for (size_t size = 1; size < best.size() && terms.size() <= kMaxTermsToSearch; ++size) {
     for (unsigned mask = 1; mask < 1U << terms.size(); ++mask) {
       if (static_cast<size_t>(std::popcount(mask)) != size) continue;
+      if (query.out_of_trials()) return best;
       RequestTerms subset;
       for (size_t i = 0; i < terms.size(); ++i) {
         if (((mask >> i) & 1U) != 0) subset.push_back(terms[i]);
@@ -64,7 +66,8 @@ class Repair {
       const RequestTerms count = contains(dropped, kCount) ? RequestTerms{kCount} : RequestTerms();
       const RequestTerms conflict = minus(
           smallest_conflict(relaxed(count), cluster_, minus(terms, minus(dropped, count))), count);
-      if (conflict.empty() || dropped.size() >= kMaxChanges) return std::nullopt;
+      if (conflict.empty() || dropped.size() >= kMaxChanges || original_.out_of_trials())
+        return std::nullopt;
       dropped.push_back(conflict.front());
     }
     for (const RequestTerm& term : RequestTerms(dropped.rbegin(), dropped.rend())) {
@@ -216,6 +219,7 @@ std::vector<Request> find_fixes(const Query& query, const RequestTerms& conflict
     return std::pair(term.kind, -static_cast<int64_t>(term.clause));
   });
   for (const RequestTerm& term : order) {
+    if (query.out_of_trials()) break;
     if (auto fix = Repair(query, cluster).giving_up(term)) add_unique(fixes, std::move(*fix));
   }
   return fixes;

@@ -94,7 +94,7 @@ class Matcher {
     }
     if (verdict_only_) return {routes_};
     auto reasons = rejections();
-    return {std::move(routes_), std::move(reasons)};
+    return {std::move(routes_), std::move(reasons), too_few_nodes_};
   }
 
  private:
@@ -227,6 +227,7 @@ class Matcher {
     const Subject first = slots.front().subject;
     const auto witness = select(slots, route.partition);
     if (!witness) {
+      too_few_nodes_ = true;
       reject({Stage::kTotal, first, nullptr, route.partition});
       return;
     }
@@ -376,6 +377,7 @@ class Matcher {
   std::map<std::pair<const Hardware*, const GpuSet*>, bool> passes_;
   std::vector<Route> routes_;
   std::vector<Rejection> closest_;
+  bool too_few_nodes_ = false;
 };
 
 /// hetq drops a preference that cannot be met from a job that it places.
@@ -393,6 +395,7 @@ Match match(const Query& query, const Cluster& cluster) {
 }
 
 bool feasible(const Query& query, const Cluster& cluster) {
+  if (query.trials_left != nullptr) --*query.trials_left;
   return !refused_for_preference(query, cluster) && Matcher(query, cluster, true).run().feasible();
 }
 

@@ -54,6 +54,7 @@ struct Rejection {
 struct Match {
   std::vector<Route> routes;
   std::vector<Rejection> rejections;
+  bool too_few_nodes = false;  ///< Some nodes that could take part are not enough for the job.
 
   [[nodiscard]] bool feasible() const { return !routes.empty(); }
 };

@@ -87,9 +87,6 @@ constexpr auto kComparisons = std::to_array<std::pair<std::string_view, Comparis
 
 constexpr std::string_view kComparisonSigns = "<>=!";
 
-/// "fp64" alone asks for a quarter of the FP32 rate; the margin absorbs rounded data sheets.
-constexpr double kFastFp64Share = 0.245;
-
 Truth truth(bool value) { return value ? Truth::kTrue : Truth::kFalse; }
 
 const Fact* find_fact(std::string_view name) {
@@ -272,8 +269,7 @@ Truth Need::judge_gpu(const GpuSpec& spec) const {
   switch (fact_->kind) {
     case kGpuNumber:
       if (comparison_ == Comparison::kBare) {
-        if (!spec.fp64_tflops || !spec.fp32_tflops) return Truth::kUnknown;
-        return truth(*spec.fp64_tflops >= kFastFp64Share * *spec.fp32_tflops);
+        return spec.has_fast_fp64() ? truth(*spec.has_fast_fp64()) : Truth::kUnknown;
       }
       if (fact_->name == "cc" && !spec.vendor.empty() && spec.vendor != "nvidia") {
         return equal_if(true, false);

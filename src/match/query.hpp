@@ -18,6 +18,11 @@ struct Query {
   bool mix_models = false;   ///< Take a plain request's nodes together, whatever their GPUs.
   std::vector<const GpuModel*> avoided;  ///< They meet the needs, but the job is not to get them.
   bool gpu_implied = false;  ///< A GPU need came with no GPU count, so `request` asks for one.
+  /// If set, each verdict on this query or a copy counts it down, and at zero a diagnosis stops
+  /// looking for better answers.
+  int64_t* trials_left = nullptr;
+
+  [[nodiscard]] bool out_of_trials() const { return trials_left != nullptr && *trials_left <= 0; }
 };
 
 /// With --choose=soonest, hetq places even a plain request, as it does one with needs.

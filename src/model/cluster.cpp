@@ -50,6 +50,13 @@ Status check_reservation(const Reservation& reservation, Time now) {
   return {};
 }
 
+std::string_view setting_of(const SlurmSettings& settings, std::string_view key) {
+  for (const auto& [name, value] : settings) {
+    if (same_key(name, key)) return value;
+  }
+  return "";
+}
+
 bool AccessList::admits(std::string_view name) const {
   return allowed.empty() ? !contains(denied, name) : contains(allowed, name);
 }
@@ -119,6 +126,19 @@ std::vector<std::vector<const Partition*>> Cluster::partitions_by_node() const {
     for (const size_t node : partition.nodes) holders[node].push_back(&partition);
   }
   return holders;
+}
+
+void change_hardware(Cluster& cluster, const std::function<void(Hardware&)>& change) {
+  std::map<std::shared_ptr<const Hardware>, std::shared_ptr<const Hardware>> done;
+  for (Node& node : cluster.nodes) {
+    auto& changed = done[node.hardware];
+    if (!changed) {
+      Hardware hardware = *node.hardware;
+      change(hardware);
+      changed = std::make_shared<const Hardware>(std::move(hardware));
+    }
+    node.hardware = changed;
+  }
 }
 
 }  // namespace hetq

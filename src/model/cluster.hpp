@@ -12,6 +12,12 @@
 
 namespace hetq {
 
+/// Keys of slurm.conf for which hetq has no word of its own, with their values.
+using SlurmSettings = std::vector<std::pair<std::string, std::string>>;
+
+/// Empty where that key, in any letter case, is not among them.
+std::string_view setting_of(const SlurmSettings& settings, std::string_view key);
+
 /// The GPUs of one model on one node.
 struct GpuSet {
   std::string type;  ///< The GRES type; empty where the site has none.
@@ -19,7 +25,12 @@ struct GpuSet {
   std::shared_ptr<const GpuModel> model;  ///< Null only until identify_hardware() has run.
   std::string pool;                       ///< The composable pool that they come from.
   bool stand_in = false;                  ///< Declared in a file; no card is behind them.
-  Strings device_files;                   ///< For stand-ins, one each, if any.
+  // These three have an entry for each GPU, in gres.conf's spelling, or none.
+  Strings device_files;
+  Strings cores;
+  Strings links;
+  std::string driver;  ///< Its version.
+  std::string mode;    ///< How an Instinct card is split, such as "cpx".
 };
 
 /// Empty means unknown.
@@ -30,6 +41,8 @@ struct HostFacts {
   std::optional<double> ghz;
   std::optional<int> infiniband_rails;
   std::optional<bool> confidential;
+  Strings numa;    ///< The CPUs of each NUMA domain.
+  Strings caches;  ///< Such as "L3 256 MiB", for the whole node.
 };
 
 /// What identical nodes have in common. They share one object, which is matched once.
@@ -42,6 +55,9 @@ struct Hardware {
   std::string reported_arch;  ///< What slurmd says; used where nothing else gives the host's.
   std::vector<GpuSet> gpus;
   std::map<std::string, int64_t> other_gres;  ///< Keyed by "name" and by "name:type".
+  Strings other_gres_text;                    ///< The same, as slurm.conf has it.
+  Strings gres_lines;                         ///< For gres.conf, besides those that describe GPUs.
+  int sockets = 0;                            ///< Zero where unknown.
 
   [[nodiscard]] int gpu_count() const;
   /// The set that holds the GPU with that index.
@@ -79,6 +95,9 @@ struct Node {
   bool ssh = false;  ///< Users may log in and work there, with no queue.
   Strings accounts;  ///< Those that open SSH access; empty for all.
   std::string notes;
+  bool queued = true;  ///< Whether Slurm has it.
+  std::string place;   ///< Where a file describes it.
+  SlurmSettings settings;
 
   /// GPUs of one set that no job holds, on a node that is up.
   [[nodiscard]] int free_gpus(size_t set) const;
@@ -126,6 +145,8 @@ struct Partition {
   AccessList accounts;
   AccessList qos;
   AccessList groups;
+  std::string place;
+  SlurmSettings settings;
 };
 
 struct Account {
@@ -149,7 +170,43 @@ struct Pool {
   std::string fabric;
   int gpus = 0;
   Strings hosts;
+  std::string place;
 };
+
+/// One of the network's, as in topology.conf.
+struct Switch {
+  std::string name;
+  Strings nodes;
+  Strings switches;
+};
+
+struct Compiler {
+  std::string name;
+  std::string backend;  ///< "cuda", "hip" or "sycl".
+  std::string version;
+  std::string arch;  ///< Of the hosts that it builds for; empty for all.
+  std::string module;
+  std::string path;
+  std::string notes;
+  std::string place;
+};
+
+/// A request that a site's pages recommend.
+struct Example {
+  std::string purpose;
+  std::string request;  ///< Options, as on an #SBATCH line.
+  std::string place;
+};
+
+/// A number of GPUs that the site has published.
+struct Claim {
+  std::string needs;  ///< Which GPUs it counts; empty for all.
+  int gpus = 0;
+  std::string place;
+};
+
+/// What becomes of a job that asks for a GPU, and does not say which kind.
+enum class Unconstrained { kAllow, kWarn, kReject };
 
 struct Reservation {
   std::string name;
@@ -192,6 +249,15 @@ struct Cluster {
   std::vector<Reservation> reservations;
   std::vector<UserLimit> limits;
   Policy policy;
+  std::string title;
+  std::vector<Switch> switches;
+  std::vector<Compiler> compilers;
+  std::vector<Example> examples;
+  std::vector<Claim> claims;
+  Unconstrained unconstrained = Unconstrained::kAllow;
+  /// Whether its GPU nodes carry the tags that hetq derives. Unset, only generated files do.
+  std::optional<bool> gpu_tags;
+  bool weights_stated = false;
   Strings operators;  ///< Users, and groups after an @, who may change anything locally.
   std::optional<Duration> default_time;  ///< For partitions that state none.
   Duration grace{10};                    ///< From SIGTERM to SIGKILL, locally.
@@ -221,5 +287,8 @@ struct Cluster {
   /// For each node, the partitions that hold it.
   [[nodiscard]] std::vector<std::vector<const Partition*>> partitions_by_node() const;
 };
+
+/// Changes each class of hardware once, for all the nodes that share it.
+void change_hardware(Cluster& cluster, const std::function<void(Hardware&)>& change);
 
 }  // namespace hetq

@@ -7,6 +7,9 @@
 namespace hetq {
 namespace {
 
+/// "fp64" alone asks for a quarter of the FP32 rate; the margin absorbs rounded data sheets.
+constexpr double kFastFp64Share = 0.245;
+
 const std::vector<Strings>& generation_lines() {
   static const std::vector<Strings> lines = {
       {"kepler", "maxwell", "pascal", "volta", "turing", "ampere", "ada", "hopper", "blackwell"},
@@ -29,6 +32,11 @@ struct Profile {
 };
 
 }  // namespace
+
+std::optional<bool> GpuSpec::has_fast_fp64() const {
+  if (!fp64_tflops || !fp32_tflops) return std::nullopt;
+  return *fp64_tflops >= kFastFp64Share * *fp32_tflops;
+}
 
 bool GpuModel::has(std::string_view ability) const {
   return std::ranges::all_of(variants, [&](const GpuSpec& spec) {
@@ -91,6 +99,12 @@ void scale_compute(GpuSpec& spec, double share) {
   spec.cores = spec.tensor_cores = spec.rt_cores = std::nullopt;
 }
 
+void set_link(GpuSpec& spec, const std::string& link) {
+  const auto is_nvlink = [](const std::string& name) { return name.starts_with("nv"); };
+  if (link != spec.link && !(is_nvlink(link) && is_nvlink(spec.link))) spec.link_gbs.reset();
+  spec.link = link;
+}
+
 GpuSpec slice_of(const GpuSpec& parent, std::string_view profile) {
   const Profile size(profile);
   double whole = 1;
@@ -102,6 +116,7 @@ GpuSpec slice_of(const GpuSpec& parent, std::string_view profile) {
   slice.id = parent.id.empty() ? "" : fmt::format("{}-{}", parent.id, profile);
   slice.family = fmt::format("{} {}", parent.family.empty() ? "MIG" : parent.family, profile);
   slice.name = slice.family;
+  slice.sku.clear();
   slice.vendor = "nvidia";
   slice.vram_gb = size.gb;
   slice.usable.reset();

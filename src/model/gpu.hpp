@@ -42,6 +42,11 @@ struct GpuSpec {
   bool is_slice = false;
   Strings pci_ids;
   std::string source;
+  std::string sku;  ///< For its GPU_SKU tag, where that is not the family's name.
+
+  /// Whether FP64 runs at a quarter of the FP32 rate or more; nothing where that is unknown.
+  [[nodiscard]] std::optional<bool> has_fast_fp64() const;
+  bool operator==(const GpuSpec&) const = default;
 };
 
 /// What a site's GPU may be: every variant that fits what the site shows. Its facts are those
@@ -56,6 +61,8 @@ struct GpuModel {
     const auto same = [&](const GpuSpec& variant) { return variant.*fact == first; };
     return std::ranges::all_of(variants, same) ? first : Fact{};
   }
+  /// Whether the catalogue has it.
+  [[nodiscard]] bool recognised() const { return !variants.front().id.empty(); }
   /// Whether every variant has that ability, such as "unified".
   [[nodiscard]] bool has(std::string_view ability) const;
   /// The memory of the smallest variant; zero where that is unknown.
@@ -74,6 +81,9 @@ std::string default_gres_type(const GpuModel& model);
 
 /// Gives `spec` the rates of that share of the card.
 void scale_compute(GpuSpec& spec, double share);
+
+/// The catalogue's rate holds only for the kind of link that it has.
+void set_link(GpuSpec& spec, const std::string& link);
 
 /// The MIG slice `profile` ("3g.20gb") of `parent`, which may be blank.
 GpuSpec slice_of(const GpuSpec& parent, std::string_view profile);

@@ -33,17 +33,6 @@ std::string uarch_in(const Strings& tokens, std::string_view tag) {
   return "";
 }
 
-/// A bare size may be the host's memory, and is then no clue to the GPU.
-Strings gpu_tags(const Hardware& hardware) {
-  const double host_gb = hardware.memory.in_gib();
-  Strings tags = hardware.tags;
-  std::erase_if(tags, [&](const std::string& tag) {
-    const auto size = bare_size_gb(tag);
-    return size && std::abs(*size - host_gb) < 0.15 * *size;
-  });
-  return tags;
-}
-
 class ModelPool {
  public:
   /// Two different models never share a name: users and the matcher tell them apart by it.
@@ -70,20 +59,39 @@ class ModelPool {
   std::map<std::string, int> name_uses_;
 };
 
-Hardware identified(Hardware hardware, const GpuCatalogue& catalogue, ModelPool& models) {
+void identify(Hardware& hardware, const GpuCatalogue& catalogue, ModelPool& models) {
   for (const std::string& tag : hardware.tags) fill_in(hardware.host, host_facts_in(tag));
   for (GpuSet& set : hardware.gpus) {
-    set.model = models.intern(
-        set.model ? *set.model
-                  : catalogue.identify(set.type, gpu_tags(hardware), hardware.gpus.size() == 1));
+    set.model = models.intern(set.model ? *set.model : model_shown(set, hardware, catalogue));
     fill_in(hardware.host, {.arch = set.model->shared(&GpuSpec::host_arch)});
   }
   fill_in(hardware.host, {.arch = canonical_arch(hardware.reported_arch),
                           .uarch = uarch_of_cpu(hardware.host.cpu)});
-  return hardware;
 }
 
 }  // namespace
+
+Strings tags_about_gpus(const Hardware& hardware) {
+  const double host_gb = hardware.memory.in_gib();
+  Strings tags = hardware.tags;
+  std::erase_if(tags, [&](const std::string& tag) {
+    const auto size = bare_size_gb(tag);
+    return size && std::abs(*size - host_gb) < 0.15 * *size;
+  });
+  return tags;
+}
+
+GpuModel model_shown(const GpuSet& set, const Hardware& hardware, const GpuCatalogue& catalogue) {
+  return catalogue.identify(set.type, tags_about_gpus(hardware), hardware.gpus.size() == 1);
+}
+
+bool may_be_same(const GpuModel& a, const GpuModel& b) {
+  return std::ranges::any_of(a.variants, [&](const GpuSpec& one) {
+    return std::ranges::any_of(b.variants, [&](const GpuSpec& other) {
+      return one.id == other.id || one.like == other.id || other.like == one.id;
+    });
+  });
+}
 
 std::string canonical_arch(std::string_view name) {
   const std::string word = join(name_tokens(name), "");
@@ -116,19 +124,14 @@ void fill_in(HostFacts& facts, const HostFacts& more) {
   if (!facts.ghz) facts.ghz = more.ghz;
   if (!facts.infiniband_rails) facts.infiniband_rails = more.infiniband_rails;
   if (!facts.confidential) facts.confidential = more.confidential;
+  if (facts.numa.empty()) facts.numa = more.numa;
+  if (facts.caches.empty()) facts.caches = more.caches;
 }
 
 void identify_hardware(Cluster& cluster) {
   ModelPool models;
-  std::map<std::shared_ptr<const Hardware>, std::shared_ptr<const Hardware>> done;
-  for (Node& node : cluster.nodes) {
-    auto& known = done[node.hardware];
-    if (!known) {
-      known =
-          std::make_shared<const Hardware>(identified(*node.hardware, *cluster.catalogue, models));
-    }
-    node.hardware = known;
-  }
+  change_hardware(cluster,
+                  [&](Hardware& hardware) { identify(hardware, *cluster.catalogue, models); });
 }
 
 }  // namespace hetq

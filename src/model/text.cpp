@@ -1,6 +1,7 @@
 #include "model/text.hpp"
 
 #include <fmt/format.h>
+#include <strings.h>
 
 #include <charconv>
 #include <cmath>
@@ -35,6 +36,16 @@ std::string lower(std::string_view text) {
 
 bool has_utf16_bom(std::string_view text) {
   return text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
+}
+
+bool same_key(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && strncasecmp(a.data(), b.data(), a.size()) == 0;
+}
+
+std::string upper(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = is_letter(c) ? static_cast<char>(c & ~' ') : c;
+  return result;
 }
 
 std::string_view without_bom(std::string_view text) {

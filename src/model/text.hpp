@@ -42,6 +42,9 @@ inline bool has_text(std::string_view text, std::string_view part) {
 
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
+/// Equal, but for letter case.
+bool same_key(std::string_view a, std::string_view b);
+std::string upper(std::string_view text);
 std::string_view without_bom(std::string_view text);
 bool has_utf16_bom(std::string_view text);
 

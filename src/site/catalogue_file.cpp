@@ -12,53 +12,32 @@ namespace {
 constexpr int64_t kCatalogueVersion = 1;
 
 void read_figures(TomlTable& entry, GpuSpec& spec) {
-  entry.read("vram_gb", spec.vram_gb);
+  for (const auto& [key, fact] : catalogue_figures()) entry.read(key, spec.*fact);
   std::optional<int> usable_mib;
   entry.read("usable_mib", usable_mib);
   if (usable_mib) spec.usable = Bytes::mib(*usable_mib);
-  entry.read("bandwidth_gbs", spec.bandwidth_gbs);
-  entry.read("fp64_tflops", spec.fp64_tflops);
-  entry.read("fp32_tflops", spec.fp32_tflops);
-  entry.read("fp16_tensor_tflops", spec.fp16_tensor_tflops);
-  entry.read("fp8_tensor_tflops", spec.fp8_tensor_tflops);
-  entry.read("fp64_tensor_tflops", spec.fp64_tensor_tflops);
-  entry.read("cores", spec.cores);
-  entry.read("tensor_cores", spec.tensor_cores);
-  entry.read("rt_cores", spec.rt_cores);
-  entry.read("link_gbs", spec.link_gbs);
-  entry.read("cc", spec.cc);
 }
 
-/// The facts that a new entry starts from: its own earlier ones, or those of the one it is `like`.
-GpuSpec starting_point(TomlTable& entry, const GpuCatalogue& catalogue) {
+GpuSpec read_base(TomlTable& entry, const GpuCatalogue& catalogue) {
   std::string id;
   std::string like;
   entry.require("id", id);
   entry.read("like", like);
-  const GpuSpec* base = catalogue.find(like.empty() ? id : like);
-  if (base != nullptr && like.empty()) return *base;
-  GpuSpec spec = base != nullptr ? *base : GpuSpec();
-  if (base == nullptr && !like.empty()) {
+  if (!like.empty() && catalogue.find(like) == nullptr) {
     Strings ids;
     for (const GpuSpec& known : catalogue.specs()) ids.push_back(known.id);
     entry.fail("like", fmt::format("the catalogue has no id '{}'", like),
                suggest(like, ids, "`hetq gpus --catalogue` lists the ids."));
   }
-  spec.id = spec.name = id;
-  spec.like = like;
-  spec.aliases = {id};
-  spec.family.clear();
-  spec.pci_ids.clear();
-  spec.source.clear();
-  spec.usable.reset();
-  return spec;
+  return starting_point(id, like, catalogue);
 }
 
 Result<GpuSpec> read_entry(TomlTable entry, const GpuCatalogue& catalogue) {
   static const Strings generations = generation_names();
-  GpuSpec spec = starting_point(entry, catalogue);
+  GpuSpec spec = read_base(entry, catalogue);
   entry.read("name", spec.name);
   entry.read("family", spec.family);
+  entry.read("sku", spec.sku);
   entry.read("aliases", spec.aliases);
   entry.read_choice("vendor", spec.vendor, {"nvidia", "amd", "intel"});
   entry.read_choice("generation", spec.generation, generations);
@@ -77,6 +56,7 @@ Result<GpuSpec> read_entry(TomlTable entry, const GpuCatalogue& catalogue) {
     if (name_tokens(profile).size() == 4) continue;
     entry.fail("mig", fmt::format("'{}' is not a MIG profile", profile), "Write it like 3g.20gb.");
   }
+  entry.read("slice", spec.is_slice);
   entry.read("pci_ids", spec.pci_ids);
   entry.read("source", spec.source);
   HETQ_TRY(entry.finish());
@@ -107,6 +87,39 @@ Status add_catalogue_entries(TomlTable& file, GpuCatalogue& catalogue) {
     catalogue.add(HETQ_TRY(read_entry(TomlTable(*entry), catalogue)));
   }
   return {};
+}
+
+GpuSpec starting_point(const std::string& id, const std::string& like,
+                       const GpuCatalogue& catalogue) {
+  const GpuSpec* base = catalogue.find(like.empty() ? id : like);
+  if (base != nullptr && like.empty()) return *base;
+  GpuSpec spec = base != nullptr ? *base : GpuSpec();
+  spec.id = spec.name = id;
+  spec.like = like;
+  spec.aliases = {id};
+  spec.family.clear();
+  spec.sku.clear();
+  spec.pci_ids.clear();
+  spec.source.clear();
+  spec.usable.reset();
+  return spec;
+}
+
+std::span<const Figure> catalogue_figures() {
+  static constexpr auto kFigures =
+      std::to_array<Figure>({{"vram_gb", &GpuSpec::vram_gb},
+                             {"bandwidth_gbs", &GpuSpec::bandwidth_gbs},
+                             {"fp64_tflops", &GpuSpec::fp64_tflops},
+                             {"fp32_tflops", &GpuSpec::fp32_tflops},
+                             {"fp16_tensor_tflops", &GpuSpec::fp16_tensor_tflops},
+                             {"fp8_tensor_tflops", &GpuSpec::fp8_tensor_tflops},
+                             {"fp64_tensor_tflops", &GpuSpec::fp64_tensor_tflops},
+                             {"cores", &GpuSpec::cores},
+                             {"tensor_cores", &GpuSpec::tensor_cores},
+                             {"rt_cores", &GpuSpec::rt_cores},
+                             {"link_gbs", &GpuSpec::link_gbs},
+                             {"cc", &GpuSpec::cc}});
+  return kFigures;
 }
 
 const Strings& link_names() {

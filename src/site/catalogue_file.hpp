@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "model/catalogue.hpp"
 
@@ -16,5 +17,13 @@ Result<std::shared_ptr<const GpuCatalogue>> builtin_catalogue();
 Status add_catalogue_entries(TomlTable& file, GpuCatalogue& catalogue);
 
 const Strings& link_names();
+
+/// The facts that an entry starts from: its own earlier ones, or those of the one it is `like`.
+GpuSpec starting_point(const std::string& id, const std::string& like,
+                       const GpuCatalogue& catalogue);
+
+/// A key that holds a number.
+using Figure = std::pair<std::string_view, std::optional<double> GpuSpec::*>;
+std::span<const Figure> catalogue_figures();
 
 }  // namespace hetq

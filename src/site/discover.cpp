@@ -60,43 +60,6 @@ std::vector<Device> slices_of(const Device& gpu, std::string_view listing) {
   return slices;
 }
 
-Result<std::vector<Device>> ask_nvidia_smi(bool with_device_files) {
-  const auto query = [](std::string_view more) {
-    return nvidia_smi({fmt::format("--query-gpu=uuid,name,memory.total,mig.mode.current{}", more),
-                       "--format=csv"});
-  };
-  std::vector<Command> commands = {query(",compute_cap"), nvidia_smi({"-L"}),
-                                   nvidia_smi({"topo", "-m"})};
-  if (with_device_files) commands.push_back(nvidia_smi({"-q"}));
-  auto outputs = HETQ_TRY(run_commands(commands));
-  CommandOutput& table = outputs[0];
-  // Drivers before 510 do not have that field.
-  if (table.status != 0 && has_text(table.out + table.err, "compute_cap"))
-    table = HETQ_TRY(run_command(query("")));
-  if (has_text(table.out, "No devices were found")) return {};
-  if (table.timed_out) return engine_failure("nvidia-smi hangs", "");
-  if (table.status != 0) {
-    return engine_failure(
-        fmt::format("nvidia-smi fails: {}", cut(trim(table.out + table.err), '\n').first), "");
-  }
-  std::vector<Device> devices = HETQ_TRY(read_nvidia_devices(table.out, outputs[1].out));
-  add_nvidia_topology(devices, nvidia_cards(table.out), outputs[2].out);
-  if (with_device_files)
-    add_nvidia_files(devices, outputs[3].out, "/proc/driver/nvidia/capabilities");
-  return devices;
-}
-
-int active_infiniband_ports() {
-  int count = 0;
-  for (const std::string& adapter : numbered_folders("/sys/class/infiniband")) {
-    for (const std::string& port : numbered_folders(adapter + "/ports")) {
-      const bool active = has_text(first_line_of(port + "/state"), "ACTIVE");
-      if (active && first_line_of(port + "/link_layer") == "InfiniBand") ++count;
-    }
-  }
-  return count;
-}
-
 /// Keeps the variants whose size is about what the driver reports. If none is, the device is a
 /// variant that the catalogue lacks, and its rates are unknown.
 void apply_measured_memory(std::vector<GpuSpec>& variants, Bytes measured) {
@@ -119,7 +82,6 @@ void apply_measured_memory(std::vector<GpuSpec>& variants, Bytes measured) {
 
 /// An Instinct card can be split, and each part then shows up under the whole card's PCI id.
 bool apply_partition(GpuSpec& spec, const Device& device) {
-  constexpr double kLanesPerSimd = 16;
   const double share = device.simds * kLanesPerSimd / spec.cores.value_or(1);
   if (!spec.generation.starts_with("cdna") || share == 0 || share > 0.6) return false;
   scale_compute(spec, share);
@@ -239,30 +201,100 @@ GpuModel identify_device(const Device& device, const GpuCatalogue& catalogue) {
   return make_gpu_model(std::move(variants), device.name.empty() ? device.target : device.name);
 }
 
-Bytes memory_beside_cpus(const std::string& nodes) {
+Bytes kernel_size(std::string_view text) {
   constexpr int64_t kKib = 1024;
+  return Bytes(
+      std::clamp<int64_t>(to_integer(cut(text, ' ').first).value_or(0), 0, int64_t{1} << 40) *
+      kKib);
+}
+
+Bytes host_memory(Bytes total, const std::vector<Device>& devices, const GpuCatalogue& catalogue,
+                  const std::string& numa) {
+  const auto is_coherent = [&](const Device& device) {
+    return identify_device(device, catalogue).has("coherent");
+  };
+  if (std::ranges::none_of(devices, is_coherent)) return total;
   Bytes memory;
-  for (const std::string& name : list_folder(nodes)) {
-    const std::string folder = fmt::format("{}/{}", nodes, name);
+  for (const std::string& name : list_folder(numa)) {
+    const std::string folder = fmt::format("{}/{}", numa, name);
     if (!name.starts_with("node") || first_line_of(folder + "/cpulist").empty()) continue;
     const std::string text = read_file(folder + "/meminfo").value_or("");
-    const std::string_view total =
-        property(text, fmt::format("Node {} MemTotal", name.substr(4)), ':');
-    memory += Bytes(to_integer(cut(total, ' ').first).value_or(0) * kKib);
+    memory += kernel_size(property(text, fmt::format("Node {} MemTotal", name.substr(4)), ':'));
   }
-  return Bytes::mib(memory.in_mib());
+  return memory > Bytes() ? Bytes::mib(memory.in_mib()) : total;
+}
+
+int active_infiniband_ports(const std::string& adapters) {
+  int count = 0;
+  for (const std::string& adapter : numbered_folders(adapters)) {
+    for (const std::string& port : numbered_folders(adapter + "/ports")) {
+      const bool active = has_text(first_line_of(port + "/state"), "ACTIVE");
+      if (active && first_line_of(port + "/link_layer") == "InfiniBand") ++count;
+    }
+  }
+  return count;
+}
+
+std::string PciDevice::gpu_vendor(const GpuCatalogue& catalogue) const {
+  if (!kind.starts_with("03") && !kind.starts_with("12")) return "";
+  if (id.starts_with("10de")) return "nvidia";
+  const auto& specs = catalogue.specs();
+  const auto known =
+      std::ranges::find_if(specs, [&](const GpuSpec& spec) { return contains(spec.pci_ids, id); });
+  return known != specs.end() ? known->vendor : "";
+}
+
+Result<NvidiaReports> ask_nvidia_smi(const CommandRunner& run, bool with_details) {
+  const auto query = [](std::string_view more) {
+    return nvidia_smi({fmt::format("--query-gpu=uuid,name,memory.total,mig.mode.current{}", more),
+                       "--format=csv"});
+  };
+  std::vector<Command> commands = {query(",compute_cap"), nvidia_smi({"-L"}),
+                                   nvidia_smi({"topo", "-m"})};
+  if (with_details) commands.push_back(nvidia_smi({"-q"}));
+  auto outputs = run(commands);
+  if (!outputs) return engine_failure("nvidia-smi cannot be asked: " + outputs.error().cause, "");
+  outputs->resize(4);
+  CommandOutput& table = outputs->front();
+  // Drivers before 510 do not have that field.
+  if (table.status != 0 && has_text(table.out + table.err, "compute_cap"))
+    table = HETQ_TRY(run({query("")})).front();
+  if (has_text(table.out, "No devices were found")) return {};
+  if (table.timed_out) return engine_failure("nvidia-smi hangs", "");
+  if (table.status != 0) {
+    return engine_failure(
+        fmt::format("nvidia-smi fails: {}", cut(trim(table.out + table.err), '\n').first), "");
+  }
+  return NvidiaReports{table.out, (*outputs)[1].out, (*outputs)[2].out, (*outputs)[3].out};
+}
+
+Result<std::vector<Device>> nvidia_devices(const NvidiaReports& reports,
+                                           const std::string& capabilities) {
+  std::vector<Device> devices = HETQ_TRY(read_nvidia_devices(reports.table, reports.listing));
+  add_nvidia_topology(devices, nvidia_cards(reports.table), reports.topology);
+  add_nvidia_files(devices, reports.details, capabilities);
+  return devices;
+}
+
+std::string nvidia_driver(const NvidiaReports& reports) {
+  const std::vector<SmiRow> rows = smi_rows(reports.table);
+  const std::string_view listed = rows.empty() ? "" : rows[0].cell("driver_version");
+  return std::string(listed.empty() ? property(reports.details, "Driver Version", ':') : listed);
 }
 
 Machine discover_machine(bool with_device_files) {
-  const std::string numa = "/sys/devices/system/node";
-  Machine machine{
-      .name = host_name(), .arch = host_arch(), .infiniband_rails = active_infiniband_ports()};
+  Machine machine{.name = host_name(),
+                  .arch = host_arch(),
+                  .infiniband_rails = active_infiniband_ports("/sys/class/infiniband")};
   machine.cpu_ids = usable_cpus();
   machine.cpus = static_cast<int>(machine.cpu_ids.size());
   machine.memory = Bytes::mib(Bytes(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)).in_mib());
   machine.cpu = property(read_file("/proc/cpuinfo").value_or(""), "model name", ':');
   if (!find_on_path("nvidia-smi", X_OK).empty()) {
-    auto found = ask_nvidia_smi(with_device_files);
+    auto found =
+        ask_nvidia_smi(run_commands, with_device_files).and_then([](const NvidiaReports& reports) {
+          return nvidia_devices(reports, "/proc/driver/nvidia/capabilities");
+        });
     if (found) machine.devices = std::move(*found);
     if (!found)
       machine.problems.push_back(found.error().cause +
@@ -271,16 +303,12 @@ Machine discover_machine(bool with_device_files) {
     machine.problems.emplace_back(
         "the NVIDIA driver is loaded, but nvidia-smi is not on PATH; its GPUs cannot be used");
   }
-  std::ranges::move(read_amd_devices("/sys/class/kfd/kfd/topology", numa),
+  std::ranges::move(read_amd_devices("/sys/class/kfd/kfd/topology", kNumaFolder),
                     std::back_inserter(machine.devices));
   if (const auto catalogue = builtin_catalogue()) {
     std::ranges::move(read_intel_devices("/sys/class/drm", **catalogue),
                       std::back_inserter(machine.devices));
-    const auto is_coherent = [&](const Device& device) {
-      return identify_device(device, **catalogue).has("coherent");
-    };
-    if (std::ranges::any_of(machine.devices, is_coherent) && memory_beside_cpus(numa) > Bytes())
-      machine.memory = memory_beside_cpus(numa);
+    machine.memory = host_memory(machine.memory, machine.devices, **catalogue, kNumaFolder);
   }
   return machine;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/cluster.hpp"
+#include "sys/process.hpp"
 
 namespace hetq {
 
@@ -39,9 +40,44 @@ struct Machine {
 /// Device files take longer to find, and only a daemon that confines jobs needs them.
 Machine discover_machine(bool with_device_files);
 
-/// The memory of the NUMA nodes that have CPUs, from a folder laid out like
-/// /sys/devices/system/node. A GH200 shows its HBM as further nodes, with none.
-Bytes memory_beside_cpus(const std::string& nodes);
+inline constexpr const char* kNumaFolder = "/sys/devices/system/node";
+inline constexpr double kLanesPerSimd = 16;
+
+/// `total`, unless that counts a GH200's HBM, which shows as NUMA nodes without CPUs. `numa` is
+/// laid out like kNumaFolder.
+Bytes host_memory(Bytes total, const std::vector<Device>& devices, const GpuCatalogue& catalogue,
+                  const std::string& numa);
+/// From "1024 kB".
+Bytes kernel_size(std::string_view text);
+/// From a folder laid out like /sys/class/infiniband.
+int active_infiniband_ports(const std::string& adapters);
+
+struct PciDevice {
+  std::string kind;  ///< Its class, such as "0302".
+  std::string id;
+  std::string driver;
+
+  /// Empty for what is not a GPU that jobs could use.
+  [[nodiscard]] std::string gpu_vendor(const GpuCatalogue& catalogue) const;
+  [[nodiscard]] bool is_nvswitch() const { return kind == "0680" && id.starts_with("10de"); }
+};
+
+/// What nvidia-smi prints for --query-gpu, -L, topo -m and -q.
+struct NvidiaReports {
+  std::string table;
+  std::string listing;
+  std::string topology;
+  std::string details;
+};
+
+using CommandRunner = std::function<Result<std::vector<CommandOutput>>(std::vector<Command>)>;
+
+/// Fails where the driver does, or hangs.
+Result<NvidiaReports> ask_nvidia_smi(const CommandRunner& run, bool with_details);
+/// `capabilities` is laid out like /proc/driver/nvidia/capabilities.
+Result<std::vector<Device>> nvidia_devices(const NvidiaReports& reports,
+                                           const std::string& capabilities);
+std::string nvidia_driver(const NvidiaReports& reports);
 
 /// From `nvidia-smi --query-gpu=... --format=csv` and `nvidia-smi -L`.
 Result<std::vector<Device>> read_nvidia_devices(std::string_view table, std::string_view listing);

@@ -5,33 +5,34 @@
 namespace hetq {
 namespace {
 
-bool overlap(const GpuModel& a, const GpuModel& b) {
-  return std::ranges::any_of(a.variants, [&](const GpuSpec& spec) {
-    return std::ranges::any_of(b.variants, [&](const GpuSpec& other) {
-      return other.id == spec.id || other.like == spec.id;
-    });
-  });
-}
-
 Hardware with_site_facts(const Hardware& live, const Hardware& stated,
                          const GpuCatalogue& catalogue) {
   Hardware hardware = live;
   hardware.host = stated.host;
   fill_in(hardware.host, live.host);
+  if (live.sockets == 0) hardware.sockets = stated.sockets;
   for (GpuSet& set : hardware.gpus) {
     const bool alone = live.gpus.size() == 1;
-    const GpuModel seen = set.model ? *set.model : catalogue.identify(set.type, live.tags, alone);
-    const bool recognised = !seen.variants.front().id.empty();
+    const GpuModel seen = set.model ? *set.model : model_shown(set, live, catalogue);
+    const bool recognised = seen.recognised();
     // Where the file contradicts what is shown, it is out of date.
     const auto described = std::ranges::find_if(stated.gpus, [&](const GpuSet& each) {
       if (each.stand_in || set.stand_in) return false;
-      return recognised ? overlap(seen, *each.model)
+      return recognised ? may_be_same(seen, *each.model)
                         : each.type == set.type || (alone && stated.gpus.size() == 1);
     });
     if (described == stated.gpus.end()) continue;
     set.pool = described->pool;
+    set.driver = described->driver;
+    set.mode = described->mode;
+    if (set.count == described->count) {
+      set.device_files = described->device_files;
+      set.cores = described->cores;
+      set.links = described->links;
+    }
     // A loose name in the file must not blur what the tags or the driver make exact.
-    if (!recognised || described->model->variants.size() <= seen.variants.size())
+    if (!recognised || (described->model->recognised() &&
+                        described->model->variants.size() <= seen.variants.size()))
       set.model = described->model;
   }
   return hardware;
@@ -64,6 +65,7 @@ void add_site_facts(Cluster& cluster, const Cluster& site) {
   // A file that shares no node with the cluster describes another one.
   if (!contains(present, true)) return;
   cluster.help = site.help;
+  cluster.unconstrained = site.unconstrained;
   cluster.pools = site.pools;
   cluster.accounts = site.accounts;
   for (Partition& partition : cluster.partitions) {
@@ -73,6 +75,7 @@ void add_site_facts(Cluster& cluster, const Cluster& site) {
   for (size_t i = 0; i < site.nodes.size(); ++i) {
     if (!present[i] && (site.nodes[i].ssh || site.nodes[i].state == NodeState::kDead)) {
       cluster.nodes.push_back(site.nodes[i]);
+      cluster.nodes.back().queued = false;
     }
   }
 }

@@ -4,26 +4,19 @@
 
 #include <set>
 
+#include "advise/toolkits.hpp"
+#include "model/gpu_tags.hpp"
 #include "model/hostlist.hpp"
-#include "model/identify.hpp"
 #include "site/catalogue_file.hpp"
-#include "site/toml_table.hpp"
+#include "site/hardware_entry.hpp"
+#include "slurmtext/cluster_text.hpp"
+#include "slurmtext/kept_settings.hpp"
+#include "slurmtext/slurm_conf.hpp"
 
 namespace hetq {
 namespace {
 
 constexpr int64_t kSiteVersion = 1;
-
-/// As Slurm spells it, but spaces, fractions and GiB are allowed: "1.5 TB".
-Result<Bytes> parse_site_memory(const std::string& text) {
-  std::string compact = lower(text);
-  std::erase_if(compact, [](char c) { return c == ' ' || c == 'i'; });
-  const size_t unit = std::min(compact.find_first_not_of("0123456789."), compact.size());
-  const auto number = to_number(compact.substr(0, unit));
-  const auto one = parse_memory("1" + compact.substr(unit));
-  if (!number || !one || !has_text(compact, ".") || *number > 1e5) return parse_memory(compact);
-  return Bytes::mib(static_cast<int64_t>(*number * static_cast<double>(one->in_mib())));
-}
 
 template <typename Entry>
 Strings names_of(const std::vector<Entry>& entries) {
@@ -38,24 +31,27 @@ void check_new(TomlTable& entry, const std::string& name, const Strings& earlier
   }
 }
 
-void check_defined(TomlTable& entry, std::string_view key, const Strings& used,
-                   std::string_view kind, const Strings& defined) {
-  for (const std::string& name : used) {
-    if (contains(defined, name)) continue;
-    entry.fail(key, fmt::format("no [[{}]] is named '{}'", kind, name),
-               suggest(name, defined, "Define it, or remove it here."));
+Result<SlurmSettings> parse_other_keys(const std::string& text) {
+  SlurmSettings settings = HETQ_TRY(parse_settings(text));
+  for (const auto& [key, value] : settings) {
+    if (has_own_key(key)) {
+      return bad_input(fmt::format("{} has a key of its own in this file", key),
+                       "State it with that key, and remove it here.");
+    }
   }
+  return settings;
 }
 
 class SiteReader {
  public:
-  Result<Cluster> read(TomlTable top) {
+  Result<SiteReading> read(TomlTable top) {
     int version = 0;
     top.read("version", version);
     top.read("name", site_.name);
     top.read("help", site_.help);
-    std::string title;
-    top.read("title", title);
+    top.read("title", site_.title);
+    top.read("gpu_tags", site_.gpu_tags);
+    top.read_enum("unconstrained_gpu_jobs", site_.unconstrained, unconstrained_words());
     top.read("every_partition_must_fit", site_.every_partition_must_fit);
     top.read_with("default_time", site_.default_time, parse_time_limit);
     top.read("operators", site_.operators);
@@ -67,6 +63,10 @@ class SiteReader {
     const auto nodes = top.tables("node");
     const auto pools = top.tables("pool");
     const auto partitions = top.tables("partition");
+    const auto switches = top.tables("switch");
+    const auto compilers = top.tables("compiler");
+    const auto examples = top.tables("example");
+    const auto claims = top.tables("claim");
     site_.catalogue = HETQ_TRY(builtin_catalogue());
     if (!top.tables("gpu").empty()) {
       auto extended = std::make_shared<GpuCatalogue>(*site_.catalogue);
@@ -78,8 +78,11 @@ class SiteReader {
     for (const toml::table* entry : limits) HETQ_TRY(read_limit(TomlTable(*entry)));
     for (const toml::table* entry : pools) HETQ_TRY(read_pool(TomlTable(*entry)));
     for (const toml::table* entry : nodes) HETQ_TRY(read_nodes(TomlTable(*entry)));
-    index_ = site_.node_index();
     for (const toml::table* entry : partitions) HETQ_TRY(read_partition(TomlTable(*entry)));
+    for (const toml::table* entry : switches) HETQ_TRY(read_switch(TomlTable(*entry)));
+    for (const toml::table* entry : compilers) HETQ_TRY(read_compiler(TomlTable(*entry)));
+    for (const toml::table* entry : examples) HETQ_TRY(read_example(TomlTable(*entry)));
+    for (const toml::table* entry : claims) HETQ_TRY(read_claim(TomlTable(*entry)));
     site_.partitions_implied = partitions.empty();
     if (partitions.empty() && !queued_.empty()) {
       site_.partitions.push_back({.name = "all", .nodes = queued_, .is_default = true});
@@ -87,10 +90,68 @@ class SiteReader {
     for (Partition& partition : site_.partitions) {
       if (!partition.default_time) partition.default_time = site_.default_time;
     }
-    return std::move(site_);
+    if (site_.gpu_tags == true) add_gpu_tags(site_);
+    return SiteReading{std::move(site_), std::move(flaws_)};
   }
 
  private:
+  void check_accounts(const TomlTable& entry, const std::string& owner, const Strings& used) {
+    const Strings defined = names_of(site_.accounts);
+    for (const std::string& name : used) {
+      if (contains(defined, name)) continue;
+      flaws_.push_back({"account",
+                        fmt::format("no [[account]] is named '{}'", name),
+                        {entry.place("accounts"), fmt::format("{} is for account {}", owner, name)},
+                        {entry.file(), defined.empty() ? "it defines no accounts"
+                                                       : "it defines " + in_words(defined)},
+                        suggest(name, defined, "Define it, or remove it here.")});
+    }
+  }
+
+  Status read_switch(TomlTable entry) {
+    Switch each;
+    entry.require("name", each.name);
+    check_new(entry, each.name, names_of(site_.switches));
+    entry.read_with("nodes", each.nodes, expand_hosts);
+    entry.read_with("switches", each.switches, expand_hosts);
+    if (each.nodes.empty() == each.switches.empty())
+      entry.fail("nodes", "a switch has either nodes or switches", "Give one of the two keys.");
+    site_.switches.push_back(std::move(each));
+    return entry.finish();
+  }
+
+  Status read_compiler(TomlTable entry) {
+    Compiler& compiler = site_.compilers.emplace_back(Compiler{.place = entry.place()});
+    entry.require("name", compiler.name);
+    entry.require("backend", compiler.backend);
+    entry.read_choice("backend", compiler.backend, {"cuda", "hip", "sycl"});
+    entry.require("version", compiler.version);
+    if (!release_number(compiler.version)) {
+      entry.fail("version", fmt::format("'{}' is not a version", compiler.version),
+                 "Give the toolkit's, such as version = \"12.8\"");
+    }
+    entry.read_with("arch", compiler.arch, parse_arch);
+    entry.read("module", compiler.module);
+    entry.read("path", compiler.path);
+    entry.read("notes", compiler.notes);
+    return entry.finish();
+  }
+
+  Status read_example(TomlTable entry) {
+    Example& example = site_.examples.emplace_back(Example{.place = entry.place("request")});
+    entry.require("purpose", example.purpose);
+    entry.require("request", example.request);
+    return entry.finish();
+  }
+
+  Status read_claim(TomlTable entry) {
+    Claim& claim = site_.claims.emplace_back(Claim{.gpus = -1, .place = entry.place("gpus")});
+    entry.read("needs", claim.needs);
+    entry.read("gpus", claim.gpus);
+    if (claim.gpus < 0) entry.fail("gpus", "this claim has no number", "Add gpus = 100");
+    return entry.finish();
+  }
+
   Status read_account(TomlTable entry) {
     Account account;
     entry.require("name", account.name);
@@ -112,7 +173,7 @@ class SiteReader {
   }
 
   Status read_pool(TomlTable entry) {
-    Pool pool;
+    Pool pool{.place = entry.place("gpus")};
     entry.require("name", pool.name);
     entry.read("fabric", pool.fabric);
     entry.read("gpus", pool.gpus);
@@ -121,71 +182,10 @@ class SiteReader {
     return entry.finish();
   }
 
-  Result<GpuSet> read_gpus(TomlTable entry) {
-    GpuSet set{.count = 1};
-    std::string name;
-    std::string link;
-    std::optional<double> link_gbs;
-    entry.require("model", name);
-    entry.read("count", set.count);
-    entry.read("type", set.type);
-    entry.read_choice("link", link, link_names());
-    entry.read("link_gbs", link_gbs);
-    entry.read("pool", set.pool);
-    entry.read("stand_in", set.stand_in);
-    entry.read("device_files", set.device_files);
-    if (!set.device_files.empty() && (!set.stand_in || std::ssize(set.device_files) != set.count)) {
-      entry.fail("device_files", "device files are for stand-ins, one for each",
-                 "Give as many as count, with stand_in = true, or leave them out.");
-    }
-    if (!set.pool.empty()) check_defined(entry, "pool", {set.pool}, "pool", names_of(site_.pools));
-    if (const auto hint = site_.catalogue->read_name(name); !hint || !hint->names_model) {
-      entry.fail(
-          "model", fmt::format("'{}' is not a GPU that hetq knows", name),
-          suggest(
-              name, site_.catalogue->aliases(),
-              "Use an id from `hetq gpus --catalogue`, or describe the card in a [[gpu]] entry."));
-    }
-    HETQ_TRY(entry.finish());
-    GpuModel model = site_.catalogue->identify(name, {}, true);
-    for (GpuSpec& spec : model.variants) {
-      if (!link.empty()) spec.link = link;
-      if (link_gbs) spec.link_gbs = link_gbs;
-    }
-    if (set.type.empty()) set.type = default_gres_type(model);
-    set.model = std::make_shared<const GpuModel>(std::move(model));
-    return set;
-  }
-
-  Result<Hardware> read_hardware(TomlTable& entry) {
-    Hardware hardware;
-    entry.read("cpus", hardware.cpus);
-    entry.read("threads_per_core", hardware.threads_per_core);
-    hardware.threads_per_core = std::max(1, hardware.threads_per_core);
-    entry.read_with("memory", hardware.memory, parse_site_memory);
-    entry.read("tags", hardware.tags);
-    HostFacts& host = hardware.host;
-    entry.read_with("arch", host.arch, [](const std::string& text) -> Result<std::string> {
-      if (!canonical_arch(text).empty()) return canonical_arch(text);
-      return bad_input(fmt::format("'{}' is not a CPU architecture", text),
-                       "Use x86_64, aarch64 or ppc64le.");
-    });
-    entry.read("cpu", host.cpu);
-    entry.read("uarch", host.uarch);
-    entry.read("ghz", host.ghz);
-    entry.read("infiniband_rails", host.infiniband_rails);
-    entry.read("confidential", host.confidential);
-    for (const toml::table* gpus : entry.tables("gpus")) {
-      hardware.gpus.push_back(HETQ_TRY(read_gpus(TomlTable(*gpus))));
-    }
-    return hardware;
-  }
-
   Status read_nodes(TomlTable entry) {
     Strings names;
     Strings access = {"slurm"};
-    std::string state = "up";
-    Node node;
+    Node node{.place = entry.place("names")};
     entry.read_with("names", names, expand_hosts);
     if (names.empty())
       entry.fail("names", "this entry has no names", "Add names = \"node[01-04]\"");
@@ -193,43 +193,57 @@ class SiteReader {
     if (node.login) access = {"ssh"};
     entry.read_choices("access", access, {"slurm", "ssh"});
     entry.read("accounts", node.accounts);
-    check_defined(entry, "accounts", node.accounts, "account", names_of(site_.accounts));
-    const Strings states = {"up", "draining", "down", "dead"};
-    entry.read_choice("state", state, states);
+    check_accounts(entry, fold_hosts(names), node.accounts);
+    entry.read_enum("state", node.state, node_state_words());
     entry.read("reason", node.reason);
     entry.read("notes", node.notes);
-    node.hardware = std::make_shared<const Hardware>(HETQ_TRY(read_hardware(entry)));
+    entry.read("weight", node.weight);
+    site_.weights_stated |= entry.has("weight");
+    std::vector<SlurmSettings> settings(names.size());
+    entry.read_with("slurm", settings,
+                    [&](const std::string& text) -> Result<std::vector<SlurmSettings>> {
+                      return spread_settings(HETQ_TRY(parse_other_keys(text)), names);
+                    });
+    node.hardware = std::make_shared<const Hardware>(HETQ_TRY(read_hardware_entry(entry, site_)));
     node.ssh = contains(access, "ssh");
-    for (const std::string& name : names) {
-      if (!node_names_.insert(name).second) {
-        entry.fail("names", fmt::format("node {} is defined twice", name),
-                   "Give each node one [[node]] entry.");
-      }
-    }
-    if (node_names_.size() > kMaxHosts) {
+    node.queued = contains(access, "slurm");
+    if (site_.nodes.size() + names.size() > kMaxHosts) {
       entry.fail("names", fmt::format("there are more than {} nodes", kMaxHosts),
                  "Check the ranges.");
     }
     HETQ_TRY(entry.finish());
-    node.state = static_cast<NodeState>((std::ranges::find(states, state) - states.begin()) %
-                                        std::ssize(states));
-    for (const std::string& name : names) {
-      if (contains(access, "slurm")) queued_.push_back(site_.nodes.size());
-      site_.nodes.emplace_back(node).name = name;
-      for (const GpuSet& set : node.hardware->gpus) {
-        if (!set.pool.empty())
-          std::ranges::find(site_.pools, set.pool, &Pool::name)->hosts.push_back(name);
-      }
+    std::map<std::string, Strings> repeats;
+    for (size_t i = 0; i < names.size(); ++i) {
+      const auto [known, is_new] = positions_.try_emplace(names[i], site_.nodes.size());
+      if (!is_new) repeats[site_.nodes[known->second].place].push_back(names[i]);
+      if (is_new) add_node(node, names[i], std::move(settings[i]));
+    }
+    for (const auto& [place, repeated] : repeats) {
+      flaws_.push_back({"duplicate",
+                        fmt::format("node {} is defined twice", fold_hosts(repeated)),
+                        {node.place, hardware_words(*node.hardware)},
+                        {place, hardware_words(*site_.nodes[positions_[repeated[0]]].hardware)},
+                        "Give each node one [[node]] entry."});
     }
     return {};
+  }
+
+  void add_node(const Node& like, const std::string& name, SlurmSettings settings) {
+    if (like.queued) queued_.push_back(site_.nodes.size());
+    site_.nodes.emplace_back(like).name = name;
+    site_.nodes.back().settings = std::move(settings);
+    for (const GpuSet& set : like.hardware->gpus) {
+      if (!set.pool.empty())
+        std::ranges::find(site_.pools, set.pool, &Pool::name)->hosts.push_back(name);
+    }
   }
 
   Result<std::vector<size_t>> find_nodes(const std::string& list) const {
     if (lower(list) == "all") return queued_;
     std::set<size_t> found;
     for (const std::string& name : HETQ_TRY(expand_hosts(list))) {
-      const auto node = index_.find(name);
-      if (node == index_.end()) {
+      const auto node = positions_.find(name);
+      if (node == positions_.end()) {
         return bad_input(fmt::format("no [[node]] is named '{}'", name),
                          suggest(name, names_of(site_.nodes), "Define it, or remove it here."));
       }
@@ -243,14 +257,18 @@ class SiteReader {
   }
 
   Status read_partition(TomlTable entry) {
-    Partition partition;
+    Partition partition{.place = entry.place("name")};
     std::string state;
+    entry.read_with("slurm", partition.settings, parse_other_keys);
+    const Record others{.fields = {partition.settings.begin(), partition.settings.end()}};
+    if (const Status read = read_partition_rules(others, partition); !read)
+      entry.fail("slurm", read.error().cause, read.error().remedy);
     entry.require("name", partition.name);
     check_new(entry, partition.name, names_of(site_.partitions));
     entry.read("purpose", partition.purpose);
     entry.read_with("nodes", partition.nodes,
                     [&](const std::string& list) { return find_nodes(list); });
-    if (partition.nodes.empty())
+    if (!entry.has("nodes"))
       entry.fail("nodes", "this partition has no nodes",
                  "Add nodes = \"node[01-04]\" or nodes = \"ALL\"");
     entry.read("default", partition.is_default);
@@ -261,15 +279,21 @@ class SiteReader {
           "Keep one default.");
     }
     entry.read_choice("state", state, {"up", "down"});
-    partition.up = state != "down";
+    partition.up &= state != "down";
     entry.read_with("max_time", partition.max_time, parse_time_limit);
     entry.read_with("default_time", partition.default_time, parse_time_limit);
     entry.read("max_nodes", partition.max_nodes);
     entry.read_with("default_memory_per_cpu", partition.defaults.memory_per_cpu, parse_site_memory);
     entry.read("default_cpus_per_gpu", partition.defaults.cpus_per_gpu);
     entry.read("accounts", partition.accounts.allowed);
-    check_defined(entry, "accounts", partition.accounts.allowed, "account",
-                  names_of(site_.accounts));
+    check_accounts(entry, "partition " + partition.name, partition.accounts.allowed);
+    if (entry.has("accounts") && partition.accounts.allowed.empty()) {
+      flaws_.push_back({"account",
+                        fmt::format("no account may use partition {}", partition.name),
+                        {partition.place, "the partition is defined"},
+                        {entry.place("accounts"), "its list of accounts is empty"},
+                        "Name some, or leave the key out to allow all."});
+    }
     entry.read("preemptible", partition.preemptible);
     entry.read("billing", partition.billing);
     site_.partitions.push_back(std::move(partition));
@@ -277,16 +301,33 @@ class SiteReader {
   }
 
   Cluster site_;
-  std::set<std::string> node_names_;
-  std::vector<size_t> queued_;  ///< The nodes with Slurm access, ascending.
-  std::map<std::string_view, size_t> index_;
+  std::vector<Finding> flaws_;
+  std::map<std::string, size_t> positions_;  ///< Of the nodes, by name.
+  std::vector<size_t> queued_;               ///< The nodes with Slurm access, ascending.
 };
 
 }  // namespace
 
-Result<Cluster> parse_site(std::string_view text, const std::string& file) {
+const Strings& node_state_words() {
+  static const Strings words = {"up", "draining", "down", "dead"};
+  return words;
+}
+
+const Strings& unconstrained_words() {
+  static const Strings words = {"allow", "warn", "reject"};
+  return words;
+}
+
+Result<SiteReading> read_site(std::string_view text, const std::string& file) {
   const toml::table table = HETQ_TRY(parse_versioned_toml(text, file, kSiteVersion));
   return SiteReader().read(TomlTable(table));
+}
+
+Result<Cluster> parse_site(std::string_view text, const std::string& file) {
+  SiteReading reading = HETQ_TRY(read_site(text, file));
+  if (reading.flaws.empty()) return std::move(reading.site);
+  const Finding& flaw = reading.flaws.front();
+  return at(flaw.first.place, bad_input(flaw.summary, flaw.remedy));
 }
 
 Status check_complete(const Cluster& site) {

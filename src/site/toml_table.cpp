@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "slurmtext/record.hpp"
-
 namespace hetq {
 namespace {
 
@@ -65,6 +63,17 @@ Result<toml::table> parse_versioned_toml(std::string_view text, const std::strin
 
 const toml::node* TomlTable::find(std::string_view key) {
   known_.push_back(key);
+  return look_up(key);
+}
+
+std::string TomlTable::place(std::string_view key) const {
+  const toml::node* node = look_up(key);
+  return place_of(node != nullptr ? node->source() : table_.source());
+}
+
+std::string TomlTable::file() const { return table_.source().path ? *table_.source().path : ""; }
+
+const toml::node* TomlTable::look_up(std::string_view key) const {
   if (const toml::node* exact = table_.get(key)) return exact;
   for (const auto& [name, node] : table_) {
     if (same_key(name.str(), key)) return &node;
@@ -175,9 +184,7 @@ std::vector<const toml::table*> TomlTable::tables(std::string_view key) {
 
 void TomlTable::fail(std::string_view key, std::string cause, std::string remedy) {
   if (error_) return;
-  const toml::node* node = find(key);
-  error_ = Error{ErrorKind::kBadInput, std::move(cause), std::move(remedy),
-                 place_of(node != nullptr ? node->source() : table_.source())};
+  error_ = Error{ErrorKind::kBadInput, std::move(cause), std::move(remedy), place(key)};
 }
 
 Status TomlTable::finish() {

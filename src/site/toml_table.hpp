@@ -35,6 +35,14 @@ class TomlTable {
   /// One of `choices`, in any letter case.
   void read_choice(std::string_view key, std::string& value, const Strings& choices);
   void read_choices(std::string_view key, Strings& values, const Strings& choices);
+  /// `words` stand for the enumeration's values, in order.
+  template <typename Enum>
+  void read_enum(std::string_view key, Enum& value, const Strings& words) {
+    std::string word;
+    read_choice(key, word, words);
+    if (contains(words, word))
+      value = static_cast<Enum>(std::ranges::find(words, word) - words.begin());
+  }
   /// Reads a string, or a whole number as one, through `parse`.
   template <typename T, typename Parse>
   void read_with(std::string_view key, T& value, Parse parse) {
@@ -49,12 +57,19 @@ class TomlTable {
   /// The tables of [[key]], or of a list of inline tables.
   std::vector<const toml::table*> tables(std::string_view key);
 
+  [[nodiscard]] bool has(std::string_view key) const { return look_up(key) != nullptr; }
+  /// "site.toml:12": that of the key or, where there is none, of the table.
+  [[nodiscard]] std::string place(std::string_view key = "") const;
+  [[nodiscard]] std::string file() const;
+
   /// Records an error at that key, or at the table if it lacks the key.
   void fail(std::string_view key, std::string cause, std::string remedy);
   /// The first error, or one for a key that nobody read.
   Status finish();
 
  private:
+  [[nodiscard]] const toml::node* look_up(std::string_view key) const;
+  /// Also takes note that the key is a known one.
   const toml::node* find(std::string_view key);
   std::string text_of(std::string_view key);
   void check_choice(std::string_view key, std::string& value, const Strings& choices);

@@ -79,6 +79,18 @@ void add_nvidia_topology(std::vector<Device>& devices, const Strings& cards,
   }
 }
 
+std::vector<Device> cards_in_topology(std::string_view matrix) {
+  constexpr size_t kMostCards = 256;
+  Strings cards;
+  std::vector<Device> devices;
+  while (cards.size() < kMostCards && has_text(matrix, fmt::format("\nGPU{}", cards.size()))) {
+    cards.push_back(std::to_string(cards.size()));
+    devices.push_back({.vendor = "nvidia", .selector = cards.back(), .card = cards.back()});
+  }
+  add_nvidia_topology(devices, cards, matrix);
+  return devices;
+}
+
 void add_nvidia_files(std::vector<Device>& devices, std::string_view report,
                       const std::string& capabilities) {
   for (const std::string_view section : split(report, "\nGPU ")) {

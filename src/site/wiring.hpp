@@ -15,6 +15,9 @@ std::vector<int> usable_cpus();
 void add_nvidia_topology(std::vector<Device>& devices, const Strings& cards,
                          std::string_view matrix);
 
+/// What that matrix alone tells: cards of an unknown model.
+std::vector<Device> cards_in_topology(std::string_view matrix);
+
 /// From `nvidia-smi -q` and, for MIG slices, a folder laid out like
 /// /proc/driver/nvidia/capabilities.
 void add_nvidia_files(std::vector<Device>& devices, std::string_view report,

@@ -7,6 +7,7 @@
 
 #include "model/hostlist.hpp"
 #include "slurmtext/job_text.hpp"
+#include "slurmtext/kept_settings.hpp"
 #include "slurmtext/policy_text.hpp"
 #include "slurmtext/request_text.hpp"
 
@@ -39,7 +40,6 @@ Result<int> cpu_count(const Record& record) {
 }
 
 Result<Hardware> read_hardware(const Record& record) {
-  constexpr int64_t kMaxGpusOfAType = 100'000;
   Hardware hardware;
   hardware.cpus = HETQ_TRY(cpu_count(record));
   hardware.threads_per_core = std::max(1, HETQ_TRY(count_or(record, "ThreadsPerCore", 1)));
@@ -47,17 +47,12 @@ Result<Hardware> read_hardware(const Record& record) {
                                HETQ_TRY(count_or(record, "MemSpecLimit", 0)));
   hardware.tags = split_list(first_of(record, {"AvailableFeatures", "Features", "Feature"}));
   hardware.reported_arch = record.get("Arch");
-  for (const GresAsk& gres : HETQ_TRY(at(record.place(), parse_gres(record.get("Gres"))))) {
-    const auto [name, type] = cut(gres.type, ':');
-    if (name != "gpu") {
-      hardware.other_gres[std::string(name)] += gres.count;
-      if (!type.empty()) hardware.other_gres[gres.type] += gres.count;
-    } else if (gres.count > 0) {
-      auto set = std::ranges::find(hardware.gpus, type, &GpuSet::type);
-      if (set == hardware.gpus.end()) set = hardware.gpus.insert(set, {.type = std::string(type)});
-      set->count += static_cast<int>(std::min(gres.count, kMaxGpusOfAType));
-    }
-  }
+  const int sockets = HETQ_TRY(count_or(record, "Sockets", 0));
+  const int64_t on_boards = int64_t{HETQ_TRY(count_or(record, "Boards", 1))} *
+                            HETQ_TRY(count_or(record, "SocketsPerBoard", 0));
+  hardware.sockets =
+      sockets > 0 ? sockets : static_cast<int>(std::min<int64_t>(on_boards, INT32_MAX));
+  HETQ_TRY(at(record.place(), add_gres(record.get("Gres"), hardware)));
   return hardware;
 }
 
@@ -111,9 +106,9 @@ Status read_usage(const Record& record, Node& node) {
   return {};
 }
 
-Status read_nodes(const std::vector<Record>& records, Cluster& cluster) {
+Status read_nodes(const ClusterRecords& records, Cluster& cluster) {
   std::unordered_map<std::string, std::shared_ptr<const Hardware>> classes;
-  for (const Record& record : records) {
+  for (const Record& record : records.nodes) {
     auto& hardware = classes[hardware_key(record)];
     if (!hardware) hardware = std::make_shared<const Hardware>(HETQ_TRY(read_hardware(record)));
     Node node{.hardware = hardware};
@@ -121,8 +116,17 @@ Status read_nodes(const std::vector<Record>& records, Cluster& cluster) {
         std::min<int64_t>(to_integer(record.get("Weight")).value_or(1), INT32_MAX));
     read_state(record, node);
     HETQ_TRY(read_usage(record, node));
-    for (std::string& name : HETQ_TRY(at(record.place(), expand_hosts(record.get("NodeName"))))) {
-      cluster.nodes.emplace_back(node).name = std::move(name);
+    Strings names = HETQ_TRY(at(record.place(), expand_hosts(record.get("NodeName"))));
+    std::vector<SlurmSettings> settings;
+    if (records.keep_settings) {
+      if (records.configured) node.place = record.place();
+      settings = HETQ_TRY(
+          at(record.place(),
+             spread_settings(kept_node_settings(record, *hardware, records.configured), names)));
+    }
+    for (size_t i = 0; i < names.size(); ++i) {
+      cluster.nodes.emplace_back(node).name = std::move(names[i]);
+      if (!settings.empty()) cluster.nodes.back().settings = std::move(settings[i]);
     }
     if (cluster.nodes.size() > kMaxHosts) {
       return at(record.place(), bad_input(fmt::format("there are more than {} nodes", kMaxHosts),
@@ -242,26 +246,19 @@ Status read_partitions(const ClusterRecords& records, const NodeFinder& finder, 
   Partition common{.defaults = {.memory_per_node = Bytes()}};
   HETQ_TRY(read_resource_rules(records.config, common));
   for (const Record& record : records.partitions) {
-    const auto is = [&](std::string_view key, std::string_view value) {
-      return same_key(record.get(key), value);
-    };
     Partition partition = common;
     partition.name = record.get("PartitionName");
     partition.nodes = HETQ_TRY(finder.find(record, "Nodes"));
-    partition.is_default = is("Default", "YES");
-    partition.up = record.get("State").empty() || is("State", "UP");
-    partition.by_request_only =
-        is("Hidden", "YES") || is("RootOnly", "YES") || is("ReqResv", "YES");
-    partition.whole_nodes =
-        is("OverSubscribe", "EXCLUSIVE") || has_text(records.config.get("SelectType"), "linear");
-    partition.billing = lower(record.get("TRESBillingWeights"));
-    if (!has_account_trees(records.config) ||
-        has_text(records.config.get("AccountingStorageEnforce"), "associations")) {
-      partition.accounts = read_access(record, "AllowAccounts", "DenyAccounts");
+    partition.is_default = same_key(record.get("Default"), "YES");
+    partition.whole_nodes = has_text(records.config.get("SelectType"), "linear");
+    HETQ_TRY(read_partition_rules(record, partition));
+    if (records.keep_settings) {
+      partition.place = records.configured ? record.place() : "";
+      partition.settings = kept_partition_settings(record, records.config, records.configured);
+    } else if (has_account_trees(records.config) &&
+               !has_text(records.config.get("AccountingStorageEnforce"), "associations")) {
+      partition.accounts = {};
     }
-    partition.qos = read_access(record, "AllowQos", "DenyQos");
-    partition.groups = read_access(record, "AllowGroups", "");
-    HETQ_TRY(read_limits(record, partition));
     for (Partition& earlier : cluster.partitions) earlier.is_default &= !partition.is_default;
     cluster.partitions.push_back(std::move(partition));
   }
@@ -284,6 +281,40 @@ void infer_partitions(const std::vector<Record>& records, Cluster& cluster) {
 
 }  // namespace
 
+Status add_gres(std::string_view text, Hardware& hardware) {
+  constexpr int64_t kMaxGpusOfAType = 100'000;
+  for (const std::string& item : split_list(text)) {
+    for (const GresAsk& gres : HETQ_TRY(parse_gres(item))) {
+      const auto [name, type] = cut(gres.type, ':');
+      if (name != "gpu") {
+        hardware.other_gres[std::string(name)] += gres.count;
+        if (!type.empty()) hardware.other_gres[gres.type] += gres.count;
+        hardware.other_gres_text.emplace_back(cut(item, '(').first);
+      } else if (gres.count > 0) {
+        auto set = std::ranges::find(hardware.gpus, type, &GpuSet::type);
+        if (set == hardware.gpus.end())
+          set = hardware.gpus.insert(set, {.type = std::string(type)});
+        set->count += static_cast<int>(std::min(gres.count, kMaxGpusOfAType));
+      }
+    }
+  }
+  return {};
+}
+
+Status read_partition_rules(const Record& record, Partition& partition) {
+  const auto is = [&](std::string_view key, std::string_view value) {
+    return same_key(record.get(key), value);
+  };
+  partition.up = record.get("State").empty() || is("State", "UP");
+  partition.by_request_only = is("Hidden", "YES") || is("RootOnly", "YES") || is("ReqResv", "YES");
+  partition.whole_nodes |= is("OverSubscribe", "EXCLUSIVE");
+  partition.billing = lower(record.get("TRESBillingWeights"));
+  partition.accounts = read_access(record, "AllowAccounts", "DenyAccounts");
+  partition.qos = read_access(record, "AllowQos", "DenyQos");
+  partition.groups = read_access(record, "AllowGroups", "");
+  return read_limits(record, partition);
+}
+
 Result<Cluster> read_cluster(const ClusterRecords& records) {
   Cluster cluster;
   cluster.name = records.config.get("ClusterName");
@@ -292,7 +323,7 @@ Result<Cluster> read_cluster(const ClusterRecords& records) {
   cluster.policy = read_policy(records.config);
   const std::string selection = lower(records.config.get("SelectTypeParameters"));
   cluster.memory_is_counted = selection.empty() || has_text(selection, "memory");
-  HETQ_TRY(read_nodes(records.nodes, cluster));
+  HETQ_TRY(read_nodes(records, cluster));
   const NodeFinder finder(cluster, records.node_sets);
   for (const Record& record : records.down_nodes) {
     Record down = record;

@@ -13,10 +13,18 @@ struct ClusterRecords {
   std::vector<Record> down_nodes;
   std::vector<Record> reservations;
   Record config;
+  bool configured = false;     ///< They are from slurm.conf, not from scontrol.
+  bool keep_settings = false;  ///< Also read what only an inventory needs.
 };
 
 /// The cluster has no catalogue yet, and its hardware is not identified.
 Result<Cluster> read_cluster(const ClusterRecords& records);
+
+/// Reads a partition's limits, defaults and who may use it, over what `partition` has.
+Status read_partition_rules(const Record& record, Partition& partition);
+
+/// Adds a list of generic resources to the hardware. GPUs get a set for each type.
+Status add_gres(std::string_view text, Hardware& hardware);
 
 /// The fields that read_associations() expects of `sacctmgr -nP show user NAME withassoc`.
 inline constexpr std::string_view kAssociationFormat =

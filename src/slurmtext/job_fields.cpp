@@ -215,9 +215,7 @@ Job JobReader::read(const JobFields& fields) {
   for (auto field = static_cast<size_t>(kAccount); field < static_cast<size_t>(kCount); ++field)
     key_.append(fields.get(static_cast<JobField>(field))).push_back('\n');
   Job job{.id = read_id(fields), .raw_id = std::string(fields.get(kRawId))};
-  job.state = cut(fields.get(kState), ' ').first;  // sacct says "CANCELLED by 0".
-  std::ranges::transform(job.state, job.state.begin(),
-                         [](char c) { return is_letter(c) ? static_cast<char>(c & ~' ') : c; });
+  job.state = upper(cut(fields.get(kState), ' ').first);  // sacct says "CANCELLED by 0".
   key_.push_back(job.pending() ? 'P' : 'R');
   const auto [known, is_new] = known_.try_emplace(key_);
   if (is_new) known->second = read_asked(fields, job.pending());

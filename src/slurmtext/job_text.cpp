@@ -8,21 +8,28 @@
 namespace hetq {
 namespace {
 
-std::vector<Job> read_marked(std::string_view text, std::string_view mark,
-                             std::string_view FieldNames::*name) {
-  std::vector<Job> jobs;
-  JobReader reader(false);
+void visit_marked(std::string_view text, std::string_view mark, std::string_view FieldNames::*name,
+                  const std::function<void(JobFields&)>& visit) {
   while (true) {
     JobFields fields;
     for (const FieldNames& names : job_field_names()) {
       if ((names.*name).empty()) continue;
       const size_t end = text.find(mark);
-      if (end == std::string_view::npos) return jobs;
+      if (end == std::string_view::npos) return;
       fields[names.field] = trim(text.substr(0, end));
       text.remove_prefix(end + mark.size());
     }
-    jobs.push_back(reader.read(fields));
+    visit(fields);
   }
+}
+
+std::vector<Job> read_marked(std::string_view text, std::string_view mark,
+                             std::string_view FieldNames::*name) {
+  std::vector<Job> jobs;
+  JobReader reader(false);
+  visit_marked(text, mark, name,
+               [&](const JobFields& fields) { jobs.push_back(reader.read(fields)); });
+  return jobs;
 }
 
 std::string format_of(std::string_view FieldNames::*name, const std::string& suffix) {
@@ -45,6 +52,27 @@ std::vector<Job> JobQuery::read_squeue(std::string_view text) const {
 
 std::vector<Job> JobQuery::read_sacct(std::string_view text) const {
   return read_marked(text, mark, &FieldNames::sacct);
+}
+
+std::string JobQuery::as_scontrol(std::string_view squeue_text) const {
+  using enum JobField;
+  std::string out;
+  visit_marked(squeue_text, mark, &FieldNames::squeue, [&](JobFields& fields) {
+    const auto [array, tasks] = cut(fields[kId], '_');
+    fields[kArrayJob] = tasks.empty() ? "" : array;
+    fields[kArrayTask] = tasks.starts_with('[') ? tasks.substr(1, tasks.size() - 2) : tasks;
+    const std::string nodes = fmt::format("{0}-{0}", fields[kNodes]);
+    if (fields[kState] == "PENDING" && !has_text(fields[kNodes], "-")) fields[kNodes] = nodes;
+    Strings words;
+    for (const FieldNames& names : job_field_names()) {
+      std::string value = printable(fields[names.field]);
+      if (has_text(value, "=")) std::ranges::replace(value, ' ', '_');
+      if (!names.scontrol.empty() && !value.empty())
+        words.push_back(fmt::format("{}={}", names.scontrol, value));
+    }
+    out += join(words, " ") + "\n";
+  });
+  return out;
 }
 
 std::optional<std::pair<JobId, std::string>> accepted_job(std::string_view out) {

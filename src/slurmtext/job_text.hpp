@@ -19,6 +19,8 @@ struct JobQuery {
 
   [[nodiscard]] std::vector<Job> read_squeue(std::string_view text) const;
   [[nodiscard]] std::vector<Job> read_sacct(std::string_view text) const;
+  /// squeue's text in the form of `scontrol -o show job`, in which no name can forge a field.
+  [[nodiscard]] std::string as_scontrol(std::string_view squeue_text) const;
 };
 
 /// Reads "Submitted batch job 12", with " on cluster c" after it, or --parsable's "12;c".

@@ -1,7 +1,6 @@
 #include "slurmtext/record.hpp"
 
 #include <fmt/format.h>
-#include <strings.h>
 
 namespace hetq {
 namespace {
@@ -35,10 +34,6 @@ void add_fields(std::string_view line, Record& record) {
 }
 
 }  // namespace
-
-bool same_key(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && strncasecmp(a.data(), b.data(), a.size()) == 0;
-}
 
 std::string_view Record::get(std::string_view key) const {
   for (const auto& [name, value] : fields) {

@@ -36,7 +36,6 @@ void visit_scontrol(std::string_view text, std::string_view first_key, std::stri
 /// `scontrol show config`, whose lines are "Key = Value".
 Record parse_scontrol_config(std::string_view text, std::string_view file);
 
-bool same_key(std::string_view a, std::string_view b);
 /// Whether Slurm prints that for "nothing".
 inline bool is_nothing(std::string_view value) {
   return value == "(null)" || value == "N/A" || value == "Unknown" || value == "None" ||

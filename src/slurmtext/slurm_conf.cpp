@@ -60,7 +60,9 @@ Status override_fields(Record& record, const Record& later) {
 
 class ConfReader {
  public:
-  explicit ConfReader(const FileReader& read_file) : read_file_(read_file) {}
+  /// Given `lines`, it only lists them there.
+  explicit ConfReader(const FileReader& read_file, std::vector<ConfLine>* lines = nullptr)
+      : read_file_(read_file), lines_(lines) {}
 
   // NOLINTNEXTLINE(misc-no-recursion): bounded by kMaxIncludeDepth.
   Status read(const std::string& path, int depth) {
@@ -107,10 +109,18 @@ class ConfReader {
     if (const size_t mark = path.find("%c"); mark != std::string::npos) {
       path.replace(mark, 2, lower(records_.config.get("ClusterName")));
     }
-    return path.starts_with('/') ? path : from.substr(0, from.rfind('/') + 1) + path;
+    const std::string folder = from.substr(0, from.rfind('/') + 1);
+    if (!path.starts_with('/')) return folder + path;
+    // In a copy of the configuration, the file lies beside the one that names it.
+    std::string beside = folder + path.substr(path.rfind('/') + 1);
+    return !read_file_(path) && read_file_(beside) ? beside : path;
   }
 
   Status add_line(std::string_view line, Record record) {
+    if (lines_ != nullptr) {
+      lines_->push_back({record.place(), HETQ_TRY(parse_settings(line))});
+      return {};
+    }
     const std::string_view kind = trim(cut(line, '=').first);
     std::vector<Record>* list = nullptr;
     if (same_key(kind, "NodeName")) list = &records_.nodes;
@@ -135,8 +145,9 @@ class ConfReader {
   }
 
   const FileReader& read_file_;
+  std::vector<ConfLine>* lines_;
   std::deque<std::string> texts_;  ///< What the records point into.
-  ClusterRecords records_;
+  ClusterRecords records_{.configured = true, .keep_settings = true};
   std::map<const std::vector<Record>*, Record> defaults_;
   int files_ = 0;
 };
@@ -150,6 +161,19 @@ Result<Cluster> read_slurm_conf(const std::string& path, const FileReader& read_
     return at(path, bad_input("it defines no nodes", "Give a slurm.conf with NodeName= lines."));
   }
   return read_cluster(reader.records());
+}
+
+Result<std::vector<ConfLine>> read_conf_lines(const std::string& path,
+                                              const FileReader& read_file) {
+  std::vector<ConfLine> lines;
+  HETQ_TRY(ConfReader(read_file, &lines).read(path, 0));
+  return lines;
+}
+
+Result<SlurmSettings> parse_settings(std::string_view line) {
+  Record record;
+  HETQ_TRY(add_settings(line, record));
+  return SlurmSettings(record.fields.begin(), record.fields.end());
 }
 
 }  // namespace hetq

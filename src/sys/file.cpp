@@ -81,6 +81,47 @@ Status replace_file(const std::string& path, std::string_view bytes, int mode) {
   return {};
 }
 
+Status publish_files(const std::vector<std::pair<std::string, std::string_view>>& files) {
+  std::vector<TemporaryFolder> drafts;
+  for (const auto& [path, text] : files) {
+    const std::string target = real_path(path);
+    drafts.push_back(HETQ_TRY(TemporaryFolder::beside(target)));
+    struct stat old {
+      .st_mode = 0644
+    };
+    const bool exists = stat(target.c_str(), &old) == 0;
+    const Fd file = open_file(drafts.back().path() + "/draft", O_WRONLY | O_CREAT);
+    if (!file || !write_all(file.get(), text) || fchmod(file.get(), old.st_mode & 0777) != 0 ||
+        fsync(file.get()) != 0)
+      return os_failure("write " + path);
+    if (exists && getuid() == 0 && fchown(file.get(), old.st_uid, old.st_gid) != 0)
+      return os_failure("write " + path);
+  }
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (rename((drafts[i].path() + "/draft").c_str(), real_path(files[i].first).c_str()) != 0)
+      return os_failure("write " + files[i].first);
+  }
+  return {};
+}
+
+Result<TemporaryFolder> TemporaryFolder::make() {
+  std::error_code failed;
+  const fs::path folder = fs::temp_directory_path(failed);
+  return beside((failed ? "/tmp" : folder) / "hetq");
+}
+
+Result<TemporaryFolder> TemporaryFolder::beside(const std::string& path) {
+  std::error_code ignored;
+  fs::create_directories(parent_folder(path), ignored);
+  std::string name = fmt::format("{}/.{}-XXXXXX", parent_folder(path), base_name(path));
+  if (mkdtemp(name.data()) == nullptr) return os_failure("write in " + parent_folder(path));
+  return TemporaryFolder(std::move(name));
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  if (!path_.empty()) remove_tree(path_);
+}
+
 bool path_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 bool is_folder(const std::string& path) {

@@ -54,6 +54,27 @@ bool write_all(int fd, std::string_view bytes);
 /// Readers see the old content or the new, never a part.
 Status replace_file(const std::string& path, std::string_view bytes, int mode = 0600);
 
+/// The same for files that all may read and that must outlast a crash. None is replaced until all
+/// are on disk. A file keeps its mode, a link stays one, and missing folders are made.
+Status publish_files(const std::vector<std::pair<std::string, std::string_view>>& files);
+
+/// A private folder that goes when this does, unless it has been renamed.
+class TemporaryFolder {
+ public:
+  /// In TMPDIR.
+  static Result<TemporaryFolder> make();
+  static Result<TemporaryFolder> beside(const std::string& path);
+  TemporaryFolder(TemporaryFolder&& other) noexcept : path_(std::exchange(other.path_, "")) {}
+  ~TemporaryFolder();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  explicit TemporaryFolder(std::string path) : path_(std::move(path)) {}
+
+  std::string path_;
+};
+
 bool path_exists(const std::string& path);
 bool is_folder(const std::string& path);
 bool is_regular_file(const std::string& path);

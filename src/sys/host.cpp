@@ -79,6 +79,14 @@ std::optional<size_t> terminal_width(int fd) {
   return size.ws_col > 0 ? size.ws_col : 80;
 }
 
+std::string installed_part(const Strings& paths) {
+  const std::string own = parent_folder(real_path("/proc/self/exe")) + "/";
+  for (const std::string& path : paths) {
+    if (const std::string whole = own + path; path_exists(whole)) return real_path(whole);
+  }
+  return "";
+}
+
 std::string state_folder() { return own_folder("XDG_STATE_HOME", "/.local/state"); }
 
 std::string config_folder() { return own_folder("XDG_CONFIG_HOME", "/.config"); }

@@ -19,6 +19,16 @@ from pathlib import Path
 
 SYSTEM_PATH = os.environ["PATH"] + ":/usr/sbin:/sbin"
 
+# As VACC publishes them. Its site file leaves them to hetq.
+HOPPER = "GPU_GEN:HOPPER GPU_MEM:{}GB GPU_CC:9.0"
+VACC_TAGS = {
+    "a100-pcie-40gb": "GPU_FP:FP64 GPU_SKU:A100 GPU_GEN:AMPERE GPU_MEM:40GB GPU_CC:8.0",
+    "H100 SXM": "GPU_FP:FP64 GPU_SKU:H100 GPU_SKU:H100_SXM " + HOPPER.format(80),
+    "H200 SXM": "GPU_FP:FP64 GPU_SKU:H200 GPU_SKU:H200_SXM " + HOPPER.format(140),
+    "H200 NVL": "GPU_FP:FP64 GPU_SKU:H200 GPU_SKU:H200_NVL " + HOPPER.format(140),
+    "RTX PRO 6000 Server": "GPU_SKU:RTX6000 GPU_GEN:BLACKWELL GPU_MEM:96GB GPU_CC:12.0",
+}
+
 
 def wait_for(condition, what, seconds=60):
     deadline = time.monotonic() + seconds
@@ -61,6 +71,8 @@ def from_site_file(path, most_of_a_kind=None):
         for name in expand(group["names"])[:most_of_a_kind]:
             memory = int(group["memory"].removesuffix("M"))
             tags = tuple(group.get("tags", []))
+            if site.get("gpu_tags"):
+                tags += ("GPU_ANY", "GPU_FP:FP32", *VACC_TAGS[group["gpus"][0]["model"]].split())
             nodes.append(
                 Node(name, group["cpus"], memory, gpus, tags, group.get("threads_per_core", 1))
             )

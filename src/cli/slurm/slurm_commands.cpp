@@ -23,12 +23,6 @@ std::vector<Command> other_commands() {
   return {squeue(), sinfo(), scontrol(), scancel(), sacct(), sacctmgr(), sshare(), noderes()};
 }
 
-std::string upper(std::string text) {
-  std::ranges::transform(text, text.begin(),
-                         [](char c) { return static_cast<char>(std::toupper(c)); });
-  return text;
-}
-
 Result<int> run(Command command, const Strings& words, const Client& client) {
   const bool has_h =
       std::ranges::any_of(command.options, [](auto& spec) { return spec.letter == 'h'; });

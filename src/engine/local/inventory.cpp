@@ -139,6 +139,7 @@ Result<Inventory> this_machine(const Setup& setup) {
     node = {.name = machine.name, .hardware = node.hardware, .notes = node.notes};
   add_site_facts(cluster, site);
   cluster.accounts = site.accounts;
+  cluster.unconstrained = site.unconstrained;
   identify_hardware(cluster);
   return inventory;
 }

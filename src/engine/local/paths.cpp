@@ -26,12 +26,6 @@ bool LocalPaths::is_shared() const {
   return stat(folder.c_str(), &info) == 0 && info.st_uid == 0 && (info.st_mode & S_IXOTH) != 0;
 }
 
-std::string slurm_commands_folder() {
-  const std::string own = parent_folder(real_path("/proc/self/exe"));
-  for (const std::string& folder : {own + "/slurm", parent_folder(own) + "/libexec/hetq/slurm"}) {
-    if (path_exists(folder + "/sbatch")) return folder;
-  }
-  return "";
-}
+std::string slurm_commands_folder() { return installed_part({"../libexec/hetq/slurm", "slurm"}); }
 
 }  // namespace hetq

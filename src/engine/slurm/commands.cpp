@@ -53,6 +53,20 @@ Command slurm_query(Strings argv) {
   return {std::move(argv), std::move(environment), "", kQueryTimeout};
 }
 
+Command show_records(const std::string& kind) {
+  Strings argv = {"scontrol", "-a", "-o", "show", kind};
+  if (kind == "node") argv.insert(argv.begin() + 2, "-d");  // For GresUsed.
+  return slurm_query(std::move(argv));
+}
+
+Command show_config() { return slurm_query({"scontrol", "show", "config"}); }
+
+Command squeue(const JobQuery& query, const Strings& filters) {
+  Strings argv = {"squeue", "--all", "--noheader", "--Format=" + query.squeue_format()};
+  argv.insert(argv.end(), filters.begin(), filters.end());
+  return slurm_query(std::move(argv));
+}
+
 Command sacct(const JobQuery& query, const Strings& filters) {
   Strings argv = {"sacct",
                   "--allocations",

@@ -27,6 +27,11 @@ class SlurmCommands {
 /// A call with a time-out, and without the variables by which users change what it prints.
 Command slurm_query(Strings argv);
 
+/// Of a "node", "partition" or "reservation" each, on one line.
+Command show_records(const std::string& kind);
+Command show_config();
+Command squeue(const JobQuery& query, const Strings& filters);
+
 /// For jobs without their steps.
 Command sacct(const JobQuery& query, const Strings& filters);
 

@@ -6,21 +6,17 @@
 
 #include "engine/slurm/changes.hpp"
 #include "engine/slurm/history_cache.hpp"
+#include "engine/slurm/saving.hpp"
 #include "engine/slurm/submission_notes.hpp"
 #include "slurmtext/cluster_text.hpp"
 #include "slurmtext/job_text.hpp"
 #include "slurmtext/policy_text.hpp"
+#include "slurmtext/trace.hpp"
 #include "sys/host.hpp"
 #include "sys/users.hpp"
 
 namespace hetq {
 namespace {
-
-Command squeue(const JobQuery& query, const Strings& filters) {
-  Strings argv = {"squeue", "--all", "--noheader", "--Format=" + query.squeue_format()};
-  argv.insert(argv.end(), filters.begin(), filters.end());
-  return slurm_query(std::move(argv));
-}
 
 std::string id_numbers(const std::vector<JobId>& ids) {
   Strings numbers;
@@ -54,13 +50,11 @@ class SlurmEngine final : public Engine {
   Result<Cluster> cluster(Detail detail) override {
     enum Call : size_t { kNodes, kPartitions, kConfig, kAssociations, kReservations };
     const std::string user = slurm_.user();
-    std::vector<Command> calls = {slurm_query({"scontrol", "-a", "-d", "-o", "show", "node"}),
-                                  slurm_query({"scontrol", "-a", "-o", "show", "partition"}),
-                                  slurm_query({"scontrol", "show", "config"})};
-    if (detail >= Detail::kAccess) {
+    std::vector<Command> calls = {show_records("node"), show_records("partition"), show_config()};
+    if (detail == Detail::kAccess) {
       calls.push_back(slurm_query({"sacctmgr", "-nP", "show", "user", "name=" + user, "withassoc",
                                    std::string(kAssociationFormat)}));
-      calls.push_back(slurm_query({"scontrol", "-o", "show", "reservation"}));
+      calls.push_back(show_records("reservation"));
     }
     std::vector<CommandOutput> outputs = HETQ_TRY(slurm_.run_all(calls));
     for (const Call call : {kNodes, kPartitions, kConfig})
@@ -73,7 +67,8 @@ class SlurmEngine final : public Engine {
             parse_scontrol(outputs[kPartitions].out, "PartitionName", "scontrol show partition"),
         .reservations = parse_scontrol(outputs[kReservations].out, "ReservationName",
                                        "scontrol show reservation"),
-        .config = parse_scontrol_config(outputs[kConfig].out, "scontrol show config")};
+        .config = parse_scontrol_config(outputs[kConfig].out, "scontrol show config"),
+        .keep_settings = detail == Detail::kInventory};
     Cluster cluster = HETQ_TRY(read_cluster(records));
     cluster.now = clock_now();
     cluster.user = User{.name = user};
@@ -101,6 +96,13 @@ class SlurmEngine final : public Engine {
     if (cluster.nodes.empty())
       cluster.warnings.emplace_back("Slurm shows you no nodes; PrivateData may hide them");
     has_accounting_ = has_text(records.config.get("AccountingStorageType"), "slurmdbd");
+    if (detail == Detail::kInventory && has_accounting_) {
+      const CommandOutput accounts =
+          HETQ_TRY(slurm_.run(slurm_query(associations_command(cluster.name))));
+      read_association_table(accounts.out, cluster.policy);
+      if (accounts.status != 0)
+        cluster.warnings.push_back("the accounts are unknown: " + slurm_complaint(accounts.err));
+    }
     return with_facts(std::move(cluster), site_path_);
   }
 
@@ -171,6 +173,19 @@ class SlurmEngine final : public Engine {
   }
 
   [[nodiscard]] std::string speeds_path() const override { return speeds_beside(site_path_); }
+  [[nodiscard]] std::string site_path() const override { return site_path_; }
+  [[nodiscard]] std::string conf_folder() const override {
+    return remote() != nullptr || slurm_conf_path().empty() ? "" : parent_folder(slurm_conf_path());
+  }
+
+  Result<Snapshot> save(Strings& warnings) override {
+    Snapshot snapshot = HETQ_TRY(save_slurm(slurm_, warnings));
+    const Record config = parse_scontrol_config(snapshot[saved::kConfig], "");
+    if (has_text(config.get("AccountingStorageType"), "slurmdbd"))
+      snapshot[saved::kHistory] = trace_text(cached_history(
+          slurm_, std::string(config.get("ClusterName")), read_policy(config).hides_jobs));
+    return snapshot;
+  }
 
   Status check(const Submission& submission, const Request& request,
                const Progress& /*progress*/) override {

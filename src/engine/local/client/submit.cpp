@@ -7,6 +7,7 @@
 #include "engine/local/client/attendant.hpp"
 #include "engine/local/client/job_options.hpp"
 #include "engine/local/environment.hpp"
+#include "match/policy.hpp"
 #include "sys/host.hpp"
 
 namespace hetq {
@@ -25,8 +26,11 @@ class Submitter {
     job.trial = trial;
     Reply reply = HETQ_TRY(client_.call({.operation = Operation::kSubmit, .job = std::move(job)}));
     // Programs read what Slurm's commands print, so those advise only people.
-    if (voice_ == Voice::kSlurm && isatty(STDERR_FILENO) == 0) return reply;
-    for (const std::string& warning : reply.warnings) say("warning: " + warning);
+    const bool advises = voice_ != Voice::kSlurm || isatty(STDERR_FILENO) != 0;
+    for (const std::string& warning : reply.warnings) {
+      if (advises || warning.starts_with(kPolicyWarning)) say("warning: " + warning);
+    }
+    if (!advises) return reply;
     for (const std::string& note : submission_.has("quiet") ? Strings() : reply.notes) say(note);
     return reply;
   }

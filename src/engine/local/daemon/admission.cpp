@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "match/policy.hpp"
 #include "match/settle.hpp"
 #include "match/warnings.hpp"
 #include "slurmtext/control_text.hpp"
@@ -92,6 +93,7 @@ Result<Admitted> Admission::admit(Spec& spec, const Principal& caller) {
     return at("nice", bad_input("only an operator may move a job ahead",
                                 "Give a nice value of 0 or more."));
   HETQ_TRY(check_access(request, spec.owner.user));
+  const std::string rule = HETQ_TRY(apply_gpu_policy(request, cluster_));
   const auto found = HETQ_TRY(matched(request, spec.owner.user));
   HETQ_TRY(at("dependency", resolve(options.control.after, spec)));
   HETQ_TRY(check_limit(cluster_.limit_for(spec.owner.user), found->size));
@@ -106,6 +108,7 @@ Result<Admitted> Admission::admit(Spec& spec, const Principal& caller) {
   Terms terms = make_terms(spec, std::move(options), {found, &found->demand});
   Strings warnings = experience_.add_expectations(terms, spec);
   warnings.insert(warnings.end(), found->warnings.begin(), found->warnings.end());
+  if (!rule.empty()) warnings.push_back(rule);
   return Admitted{std::make_shared<const Terms>(std::move(terms)), std::move(warnings),
                   found->notes};
 }

@@ -22,6 +22,11 @@ std::string conflict_words(const RequestTerms& conflict, const Query& query,
 /// One line for each fact whose absence rules nodes out, with how to supply it.
 Strings missing_facts(const Query& query, const Cluster& cluster);
 
+/// What to write differently to get from the query to one of its fixes: "-C 'vram>=96G'".
+std::string fix_words(const Query& query, const Request& fix, const Cluster& cluster);
+/// The fix as the user would write it: a GPU that its needs imply is left out.
+Request as_written(const Query& query, Request fix, const Cluster& cluster);
+
 /// A --name=value flag as people type it: "-C 'a&b'", "-p gpu".
 std::string flag_words(const std::string& flag);
 

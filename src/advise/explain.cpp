@@ -1,4 +1,4 @@
-#include "app/explain.hpp"
+#include "advise/explain.hpp"
 
 #include <fmt/format.h>
 
@@ -179,6 +179,24 @@ std::string flag_words(const std::string& flag) {
   if (name == "--partition") return "-p " + shell_quote(value);
   if (name == "--account") return "-A " + shell_quote(value);
   return shell_quote(flag);
+}
+
+Request as_written(const Query& query, Request fix, const Cluster& cluster) {
+  if (!query.gpu_implied) return fix;
+  Request bare = fix;
+  bare.gpus_per_node.clear();
+  const auto same = make_query(bare, cluster);
+  return same && same->gpu_implied ? bare : fix;
+}
+
+std::string fix_words(const Query& query, const Request& fix, const Cluster& cluster) {
+  Request written = query.request;
+  if (query.gpu_implied) written.gpus_per_node.clear();
+  Strings changes;
+  for (const std::string& flag : changed_flags(written, as_written(query, fix, cluster)))
+    changes.push_back(flag.ends_with('=') ? "without " + flag.substr(0, flag.size() - 1)
+                                          : flag_words(flag));
+  return join(changes, " ");
 }
 
 std::string rejection_words(const Rejection& rejection, const Query& query,
