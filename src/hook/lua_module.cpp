@@ -34,8 +34,11 @@ std::optional<std::string_view> argument(lua_State* lua, int index) {
   return text != nullptr ? std::optional(std::string_view(text, length)) : std::nullopt;
 }
 
-bool slurm_is_before(long year, long month) {
-  return slurm_api_version != nullptr && slurm_api_version() < (year << 16 | month << 8);
+/// Slurm numbers its interface, one up with each release.
+enum class Release : long { k2302 = 39, k2311 = 40 };
+
+bool slurm_is_before(Release release) {
+  return slurm_api_version != nullptr && slurm_api_version() >> 16 < static_cast<long>(release);
 }
 
 Strings load(lua_State* lua) {
@@ -45,7 +48,7 @@ Strings load(lua_State* lua) {
   utsname host{};
   uname(&host);
   hook = std::make_unique<SubmitHook>(as_published(*site), canonical_arch(host.machine),
-                                      slurm_is_before(23, 11) ? "gres:" : "gres/");
+                                      slurm_is_before(Release::k2311) ? "gres:" : "gres/");
   Strings names = {"loaded"};
   names.insert(names.end(), kHookFields.begin(), kHookFields.end());
   return names;
@@ -69,7 +72,7 @@ Strings decide(lua_State* lua) {
   const HookVerdict& verdict = hook->decide(call);
   // Before 23.02, Slurm logs an error for a message about an update, and drops it.
   Strings out = {verdict.accepted ? "accepted" : "refused",
-                 call.old && slurm_is_before(23, 2) ? "" : verdict.message};
+                 call.old && slurm_is_before(Release::k2302) ? "" : verdict.message};
   for (const auto& [field, value] : verdict.changes) {
     out.emplace_back(field);
     out.push_back(value);

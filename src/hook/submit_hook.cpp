@@ -303,6 +303,9 @@ Error SubmitHook::why_not(Miniatures& source, Trial& trial) const {
     lines.push_back(fmt::format("Try {}{}{}", fix_words(query, fix, cluster),
                                 models.empty() ? "" : ", for ", in_words(models, "or")));
   }
+  if (!missing_facts(query, cluster).empty())
+    lines.emplace_back(
+        "Some nodes are ruled out only because the inventory lacks a fact about them.");
   if (lines.empty()) lines.emplace_back("`hetq fit` with the same options says more.");
   if (!help_.empty()) lines.push_back("Help: " + help_);
   error.remedy = join(lines, "\n");

@@ -150,7 +150,7 @@ class Parser {
     std::string remedy = suggest(name, known, listing("tags here", tags_));
     const auto hint = cluster_.catalogue->read_name(name);
     const auto same = [&](const std::string& tag) { return lower(tag) == lower(name); };
-    if (hint && hint->names_model && std::ranges::none_of(tags_, same)) {
+    if (hint && hint->names_model && !has_text(name, ":") && std::ranges::none_of(tags_, same)) {
       remedy = fmt::format("For that GPU model, write gpu={}.", lower(name));
     } else if (has_text(name, "=") && !remedy.starts_with("Did")) {
       return Need::parse(name, cluster_);

@@ -258,6 +258,8 @@ struct Cluster {
   /// Whether its GPU nodes carry the tags that hetq derives. Unset, only generated files do.
   std::optional<bool> gpu_tags;
   bool weights_stated = false;
+  bool partial =
+      false;          ///< The site file leaves some of Slurm's nodes or partitions out on purpose.
   Strings operators;  ///< Users, and groups after an @, who may change anything locally.
   std::optional<Duration> default_time;  ///< For partitions that state none.
   Duration grace{10};                    ///< From SIGTERM to SIGKILL, locally.

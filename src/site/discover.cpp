@@ -27,13 +27,21 @@ Strings numbered_folders(const std::string& parent) {
   return names;
 }
 
+/// "0" for a NUMA node. Some captures lack the file, and the folder's name then has to do.
+std::string kfd_id(const std::string& node) {
+  if (path_exists(node + "/gpu_id")) return first_line_of(node + "/gpu_id");
+  return kfd_number(read_file(node + "/properties").value_or(""), "simd_count") == 0
+             ? "0"
+             : "node" + base_name(node);
+}
+
 /// KFD lists the NUMA nodes first, under their own numbers.
 void add_amd_links(Device& gpu, const std::string& node, const std::string& numa) {
   constexpr int64_t kXgmi = 11;
   for (const std::string& link : numbered_folders(node + "/io_links")) {
     const std::string text = read_file(link + "/properties").value_or("");
     const int64_t other = kfd_number(text, "node_to");
-    const std::string card = first_line_of(fmt::format("{}/{}/gpu_id", parent_folder(node), other));
+    const std::string card = kfd_id(fmt::format("{}/{}", parent_folder(node), other));
     if (card == "0") {
       gpu.near_cpus = parse_cpu_list(first_line_of(fmt::format("{}/node{}/cpulist", numa, other)));
     } else if (kfd_number(text, "type") == kXgmi) {
@@ -133,7 +141,7 @@ std::vector<Device> read_amd_devices(const std::string& topology, const std::str
       gpu.target =
           fmt::format("gfx{}{:x}{:x}", version / 10000, version / 100 % 100, version % 100);
     }
-    gpu.card = first_line_of(node + "/gpu_id");
+    gpu.card = kfd_id(node);
     gpu.files = {fmt::format("/dev/dri/renderD{}", kfd_number(properties, "drm_render_minor"))};
     add_amd_links(gpu, node, numa);
     for (const std::string& bank : numbered_folders(node + "/mem_banks")) {

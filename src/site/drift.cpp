@@ -269,7 +269,7 @@ void compare_partitions(const Cluster& site, const Cluster& slurm, const std::st
           "with " + fold_hosts(names));
   }
   for (const Partition& theirs : slurm.partitions) {
-    if (site.find_partition(theirs.name) == nullptr)
+    if (!site.partial && site.find_partition(theirs.name) == nullptr)
       add(theirs, "it is not in the site file", file_of(site), "no such partition",
           "it is defined");
   }
@@ -329,7 +329,7 @@ std::vector<Finding> drift_from_slurm(const Cluster& site, const Cluster& slurm,
   }
   const auto stated = site.node_index();
   for (const Node& node : slurm.nodes) {
-    if (!stated.contains(node.name))
+    if (!site.partial && !stated.contains(node.name))
       drift.add(
           {"node", "it is not in the site file", "no such node", hardware_words(*node.hardware)},
           file_of(site), source, node.name);

@@ -105,7 +105,7 @@ std::string nodes_page(const Cluster& site) {
       notes.push_back(
           fmt::format("- {}: {}\n", hosts_cell(nodes, site), md::text(group.first().notes)));
   }
-  return "Figures are for each node.\n\n" +
+  return "Figures are for each node, and memory is what jobs can have.\n\n" +
          md::table({"Nodes", "Count", "CPU", "Architecture", "Microarchitecture", "Clock", "Cores",
                     "Memory", "GPUs", "InfiniBand rails", "Confidential computing", "Access",
                     "Partitions", "Status"},

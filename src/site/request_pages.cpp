@@ -1,6 +1,8 @@
 // The pages that say how to ask for hardware: the tags, and example requests.
 #include <fmt/format.h>
 
+#include <set>
+
 #include "advise/explain.hpp"
 #include "model/gpu_tags.hpp"
 #include "site/markdown.hpp"
@@ -18,9 +20,9 @@ std::string meaning_of(const std::string& tag) {
   if (tag == kAnyGpuTag) return "Any GPU";
   if (tag == "GPU_FP:FP64") return "Fast double precision";
   if (tag == "GPU_FP:FP32") return "Single precision";
-  if (label == "GPU_SKU") return "That model";
-  if (label == "GPU_GEN") return "That generation";
-  if (label == "GPU_MEM") return "That much GPU memory, no more and no less";
+  if (label == "GPU_SKU") return "The model " + md::text(value);
+  if (label == "GPU_GEN") return "The generation " + md::text(lower(value));
+  if (label == "GPU_MEM") return "GPU memory of " + md::text(value) + ", no more and no less";
   return label == "GPU_CC" ? "Compute capability " + md::text(value) : "";
 }
 
@@ -56,6 +58,9 @@ std::string request_for(const ModelOnSite& each, int gpus, const Cluster& site) 
     Strings constraints = in_reference_order(hardware.tags);
     std::erase_if(constraints, [](const std::string& tag) {
       return !tag.starts_with("GPU_") || tag.starts_with("GPU_FP") || tag == kAnyGpuTag;
+    });
+    std::ranges::stable_sort(constraints, std::greater<>(), [](const std::string& tag) {
+      return tag.starts_with("GPU_SKU") ? tag.size() : 0;
     });
     constraints.emplace_back();
     for (const std::string& constraint : constraints) {
@@ -97,11 +102,12 @@ std::vector<Example> examples_by_model(const Cluster& site) {
 std::vector<Example> examples_by_need(const Cluster& site) {
   std::vector<std::pair<std::string, std::string>> needs = {
       {"fp64", "fast double precision"}, {"fp8", "FP8"}, {"bf16", "BF16"}};
-  for (const ModelOnSite& each : models_on(site)) {
-    if (const auto size = each.model->shared(&GpuSpec::vram_gb))
-      add_unique(needs, std::pair(fmt::format("vram>={:g}G", *size),
-                                  fmt::format("at least {:g} GB", *size)));
-  }
+  std::set<double> sizes;
+  for (const ModelOnSite& each : models_on(site))
+    sizes.insert(each.model->shared(&GpuSpec::vram_gb).value_or(0));
+  sizes.erase(0);
+  for (const double size : sizes)
+    needs.emplace_back(fmt::format("vram>={:g}G", size), fmt::format("at least {:g} GB", size));
   std::vector<Example> examples;
   for (const auto& [need, words] : needs) {
     const int count = count_gpus(need, site).value_or(0);

@@ -50,6 +50,7 @@ class SiteReader {
     top.read("name", site_.name);
     top.read("help", site_.help);
     top.read("title", site_.title);
+    top.read("partial", site_.partial);
     top.read("gpu_tags", site_.gpu_tags);
     top.read_enum("unconstrained_gpu_jobs", site_.unconstrained, unconstrained_words());
     top.read("every_partition_must_fit", site_.every_partition_must_fit);

@@ -209,7 +209,9 @@ std::string top_keys(const Cluster& site) {
       .add("gpu_tags", site.gpu_tags);
   keys.add("unconstrained_gpu_jobs", unconstrained_words()[static_cast<size_t>(site.unconstrained)],
            unconstrained_words()[0]);
-  keys.add("default_time", site.default_time).add("operators", site.operators);
+  keys.add("partial", site.partial)
+      .add("default_time", site.default_time)
+      .add("operators", site.operators);
   keys.add("grace_seconds", static_cast<int>(site.grace.count()),
            static_cast<int>(Cluster().grace.count()));
   return keys.lines();

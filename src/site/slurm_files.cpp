@@ -82,7 +82,8 @@ SlurmSettings hardware_settings(const Node& node) {
 }
 
 SlurmSettings state_settings(const Node& node) {
-  constexpr auto kStates = std::to_array<const char*>({"", "DRAIN", "DOWN", "FUTURE"});
+  // With ReturnToService, a node that is DOWN comes back as soon as its slurmd starts.
+  constexpr auto kStates = std::to_array<const char*>({"", "DRAIN", "DRAIN", "FUTURE"});
   std::string reason = printable(node.reason.empty() ? "The site file says so" : node.reason);
   std::ranges::replace_if(
       reason, [](char c) { return contains(std::string_view("#\"\\\t"), c); }, ' ');
@@ -290,6 +291,10 @@ Result<SlurmFiles> slurm_files(const Cluster& site) {
   std::string partitions;
   for (const Partition& partition : site.partitions)
     partitions += HETQ_TRY(partition_line(partition, site));
+  if (site.default_partition() == nullptr)
+    out.warnings.emplace_back(
+        "no partition is the default. Unless slurm.conf has one, Slurm logs an error, and jobs "
+        "need -p");
   add("hetq-partitions.conf", "slurm.conf, after the nodes", partitions);
   add("hetq-gres.conf", "gres.conf", HETQ_TRY(gres_lines(site, out)));
   add("hetq-topology.conf", "topology.conf, with TopologyPlugin=topology/tree",

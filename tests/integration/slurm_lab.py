@@ -214,10 +214,10 @@ class Lab:
         for name in self.nodes:
             (self.folder / "spool" / name).mkdir(parents=True)
             self._spawn("slurmd", "-D", "-N", name)
-        wait_for(
-            lambda: set(self.run("sinfo", "-a", "-h", "-o", "%T").stdout.split()) == {"idle"},
-            "the nodes to register",
-        )
+        wait_for(self._registered, "the nodes to register")
+
+    def _registered(self):
+        return set(self.run("sinfo", "-a", "-h", "-o", "%T").stdout.split()) == {"idle"}
 
     def _listening(self, service):
         with socket.socket() as probe:
@@ -301,6 +301,9 @@ class Lab:
                 "AccountingStorageType": "accounting_storage/slurmdbd",
             }
         lines = [f"{key}={value}" for key, value in (settings | self.settings).items()]
+        self._describe_nodes(lines)
+
+    def _describe_nodes(self, lines):
         devices = []
         for node in self.nodes.values():
             lines.append(self._node_line(node))
