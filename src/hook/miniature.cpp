@@ -32,6 +32,7 @@ Miniatures::Miniatures(Cluster cluster) {
             .partitions = std::move(cluster.partitions),
             .unconstrained = cluster.unconstrained};
   for (Partition& partition : frame_.partitions) partition.nodes = {};
+  tags_ = with(1, {}, {}).tag_counts();
 }
 
 Cluster& Miniatures::with(size_t each) {
@@ -64,6 +65,7 @@ Cluster Miniatures::with(size_t each, const Strings& required, const Strings& ex
       small.nodes.push_back(nodes_[node]);
     }
   }
+  small.counted_tags = tags_;
   return small;
 }
 

@@ -31,6 +31,7 @@ class Miniatures {
   };
 
   Cluster frame_;  ///< With no nodes.
+  std::shared_ptr<const TagCounts> tags_;
   std::vector<Node> nodes_;
   std::vector<NodeKind> kinds_;
   std::unordered_map<std::string, std::pair<size_t, size_t>> by_name_;  ///< Index and kind.

@@ -15,8 +15,6 @@
 namespace hetq {
 namespace {
 
-constexpr size_t kMostRememberedBytes = size_t{8} << 20;
-constexpr size_t kLongestField = size_t{128} << 10;
 /// Seating counted groups takes time that grows with the square of the nodes.
 constexpr size_t kMostCountedNodes = 256;
 /// Nodes and terms looked at, in all of one explanation's trials.
@@ -109,7 +107,8 @@ SubmitHook::SubmitHook(const Cluster& site, std::string host_arch, std::string g
       host_arch_(std::move(host_arch)),
       gres_prefix_(std::move(gres_prefix)),
       stated_(site),
-      unlimited_(without_limits(site)) {
+      unlimited_(without_limits(site)),
+      memory_(site) {
   for (const Partition& partition : site.partitions)
     partition_sizes_[partition.name] = partition.nodes.size();
   for (const Node& node : site.nodes) {
@@ -119,30 +118,8 @@ SubmitHook::SubmitHook(const Cluster& site, std::string host_arch, std::string g
 }
 
 const HookVerdict& SubmitHook::decide(const HookCall& call) {
-  key_.assign(call.partitions).push_back(call.by_root ? 'r' : 'u');
-  bool too_long = false;
-  for (const JobDescription* job : {&call.job, call.old ? &*call.old : nullptr}) {
-    for (size_t i = 0; job != nullptr && i < job->values.size(); ++i) {
-      const auto value =
-          i == HookField("alloc_node").index ? arch_of(job->text("alloc_node")) : job->values[i];
-      too_long |= value && value->size() > kLongestField;
-      key_.append(value.value_or("").substr(0, kLongestField)).append(value ? "\0s" : "\0n", 2);
-    }
-  }
-  if (const auto known = remembered_.find(key_); known != remembered_.end() && !too_long)
-    return known->second;
-  if (remembered_bytes_ > kMostRememberedBytes) {
-    remembered_.clear();
-    remembered_bytes_ = 0;
-  }
-  HookVerdict verdict =
-      too_long ? refusal({.cause = fmt::format("one of the job's options is over {} KiB long",
-                                               kLongestField >> 10)})
-               : (call.old ? on_update(call) : on_submission(call));
-  remembered_bytes_ += 2 * key_.size() + verdict.message.size() + sizeof(HookVerdict);
-  for (const auto& change : verdict.changes)
-    remembered_bytes_ += change.second.size() + sizeof change;
-  return remembered_[too_long ? "" : key_] = std::move(verdict);
+  return memory_.recall(call, arch_of(call.job.text("alloc_node")),
+                        [&] { return call.old ? on_update(call) : on_submission(call); });
 }
 
 HookVerdict SubmitHook::on_submission(const HookCall& call) {

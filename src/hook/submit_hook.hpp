@@ -1,24 +1,11 @@
 // What the submit hook decides about a job. It has no I/O and no clock, and its work is bounded.
 #pragma once
 
-#include "hook/job_description.hpp"
 #include "hook/miniature.hpp"
+#include "hook/verdict_memory.hpp"
 #include "match/matcher.hpp"
 
 namespace hetq {
-
-struct HookCall {
-  JobDescription job;                 ///< Or, in an update, what changes.
-  std::optional<JobDescription> old;  ///< In an update, the job as it is.
-  std::string_view partitions;        ///< Those that the user may use, as "name=nodes,name=nodes".
-  bool by_root = false;
-};
-
-struct HookVerdict {
-  bool accepted = true;
-  std::string message;  ///< For the user.
-  FieldChanges changes;
-};
 
 class SubmitHook {
  public:
@@ -50,11 +37,9 @@ class SubmitHook {
   const std::string gres_prefix_;
   Miniatures stated_;
   Miniatures unlimited_;  ///< With no partition's limits, which a QOS can lift.
+  VerdictMemory memory_;
   std::map<std::string, size_t, std::less<>> partition_sizes_;
   std::map<std::string, std::string, std::less<>> other_archs_;  ///< By host.
-  std::unordered_map<std::string, HookVerdict> remembered_;
-  size_t remembered_bytes_ = 0;
-  std::string key_;
 };
 
 }  // namespace hetq

@@ -282,10 +282,15 @@ class Translation {
   }
 
   [[nodiscard]] Sorting sort_nodes() const {
-    std::set<size_t> reachable;
-    for (const Route& route : routes_) {
-      reachable.insert(route.partition->nodes.begin(), route.partition->nodes.end());
+    std::vector<const Partition*> partitions;
+    for (const Route& route : routes_) add_unique(partitions, route.partition);
+    std::vector<size_t> reachable;
+    for (const Partition* partition : partitions) {
+      const auto added =
+          reachable.insert(reachable.end(), partition->nodes.begin(), partition->nodes.end());
+      std::inplace_merge(reachable.begin(), added, reachable.end());
     }
+    keep_first_of_each(reachable, std::identity());
     const std::set<std::string_view> excluded(request_.exclude.begin(), request_.exclude.end());
     const std::set<std::string_view> required(request_.nodelist.begin(), request_.nodelist.end());
     Sorting sorting;

@@ -293,9 +293,11 @@ Result<Constraint> parse_constraint(std::string_view text, const Cluster& cluste
 }
 
 bool mentions_needs(std::string_view text, const Cluster& cluster) {
+  if (text.empty()) return false;
+  const auto tags = cluster.tag_counts();
   const auto is_tag = [&](std::string_view name) {
-    return std::ranges::any_of(cluster.hardware_classes(),
-                               [&](auto* hardware) { return contains(hardware->tags, name); });
+    return std::ranges::binary_search(*tags, name, {},
+                                      [](auto& entry) -> std::string_view { return entry.first; });
   };
   for (size_t first = 0; first < text.size();) {
     const size_t end = std::min(text.find_first_of(kSpecial, first), text.size());

@@ -37,12 +37,17 @@ bool label_fits(std::string_view label, const std::vector<const Term*>& terms) {
 
 /// Few tags of `family`, none on `unwanted`, such that each of `wanted` has one.
 std::optional<Strings> cover(Strings family, Classes wanted, const Classes& unwanted) {
-  std::erase_if(family, [&](const std::string& tag) { return holders(unwanted, tag) > 0; });
+  std::erase_if(family, [&](const std::string& tag) {
+    return std::ranges::any_of(unwanted,
+                               [&](const Hardware* each) { return contains(each->tags, tag); });
+  });
   Strings chosen;
   while (!wanted.empty()) {
-    const auto best =
-        std::ranges::max_element(family, {}, [&](auto& tag) { return holders(wanted, tag); });
-    if (best == family.end() || holders(wanted, *best) == 0) return std::nullopt;
+    std::vector<size_t> counts;
+    for (const std::string& tag : family) counts.push_back(holders(wanted, tag));
+    const auto most = std::ranges::max_element(counts);
+    if (most == counts.end() || *most == 0) return std::nullopt;
+    const auto best = family.begin() + (most - counts.begin());
     chosen.push_back(*best);
     std::erase_if(wanted,
                   [&](const Hardware* hardware) { return contains(hardware->tags, *best); });
@@ -62,24 +67,24 @@ TagFinder::TagFinder(const Cluster& cluster, const std::vector<const Term*>& ter
   const bool about_host = std::ranges::any_of(
       terms, [](const Term* term) { return term->need && !term->need->about_gpu(); });
   std::map<std::string, Strings> by_label;
-  Strings all;
-  for (const std::string& tag : cluster.tags()) {
+  const auto counts = cluster.tag_counts();
+  std::vector<const TagCounts::value_type*> all;
+  for (const auto& entry : *counts) {
+    const std::string& tag = entry.first;
     const bool written = std::ranges::any_of(terms, [&](auto* term) { return term->text == tag; });
     const bool relevant = written || (about_gpus && describes_gpu(tag, *cluster.catalogue)) ||
                           (about_host && describes_host(tag));
     if (!relevant || tag.find_first_of("&,|*()[]") != std::string::npos) continue;
-    all.push_back(tag);
+    all.push_back(&entry);
     if (has_text(tag, ":")) by_label[std::string(cut(tag, ':').first)].push_back(tag);
   }
   for (const auto& [label, tags] : by_label) {
     if (label_fits(label, terms)) families_.push_back(tags);
   }
   // Of two tags that do equally well, the more general is likelier to be the need's own name.
-  const Classes classes = cluster.hardware_classes();
-  std::map<std::string, size_t> spread;
-  for (const std::string& tag : all) spread[tag] = holders(classes, tag);
-  std::ranges::stable_sort(all, std::greater<>(), [&](auto& tag) { return spread[tag]; });
-  families_.push_back(std::move(all));
+  std::ranges::stable_sort(all, std::greater<>(), [](const auto* entry) { return entry->second; });
+  families_.emplace_back();
+  for (const auto* entry : all) families_.back().push_back(entry->first);
 }
 
 std::optional<Strings> TagFinder::separate(const Classes& wanted, Classes unwanted) const {

@@ -100,12 +100,21 @@ std::vector<const Hardware*> Cluster::hardware_classes() const {
   return classes;
 }
 
-Strings Cluster::tags() const {
-  std::set<std::string_view> all;
+std::shared_ptr<const TagCounts> Cluster::tag_counts() const {
+  if (counted_tags) return counted_tags;
+  std::map<std::string_view, size_t> counts;
   for (const Hardware* hardware : hardware_classes()) {
-    all.insert(hardware->tags.begin(), hardware->tags.end());
+    for (const std::string& tag : hardware->tags) ++counts[tag];
   }
-  return {all.begin(), all.end()};
+  return std::make_shared<const TagCounts>(counts.begin(), counts.end());
+}
+
+Strings Cluster::tags() const {
+  const auto counts = tag_counts();
+  Strings names;
+  names.reserve(counts->size());
+  for (const auto& entry : *counts) names.push_back(entry.first);
+  return names;
 }
 
 std::map<std::string_view, size_t> Cluster::node_index() const {

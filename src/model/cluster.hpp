@@ -238,6 +238,9 @@ struct UserLimit {
   std::optional<int> queued;
 };
 
+/// Each tag, sorted, with the number of classes of hardware that have it.
+using TagCounts = std::vector<std::pair<std::string, size_t>>;
+
 struct Cluster {
   std::string name;
   std::string help;  ///< Whom to ask.
@@ -273,6 +276,8 @@ struct Cluster {
   /// --prefer that could never be met.
   bool slurm_places = true;
   std::optional<Time> now;  ///< Unset for a description with no live state.
+  /// Saves counting them again, for a cluster that is matched often and never changes.
+  std::shared_ptr<const TagCounts> counted_tags;
 
   [[nodiscard]] const Partition* find_partition(std::string_view wanted) const;
   [[nodiscard]] const Partition* default_partition() const;
@@ -281,6 +286,7 @@ struct Cluster {
   [[nodiscard]] User user_named(const std::string& person) const;
   /// Each distinct Hardware, in order of first use.
   [[nodiscard]] std::vector<const Hardware*> hardware_classes() const;
+  [[nodiscard]] std::shared_ptr<const TagCounts> tag_counts() const;
   /// Every tag of every node, sorted.
   [[nodiscard]] Strings tags() const;
   /// Node indices by name. The keys point into `nodes`.
