@@ -81,6 +81,17 @@ std::string name_from_path(const std::string& path) {
   return end == base.begin() ? "capture" : std::string(base.begin(), end);
 }
 
+Result<Discovered> read_host(const Host& host, GpuCatalogue& catalogue) {
+  Result<Discovered> read = read_capture(
+      host.live ? host.folder : HETQ_TRY(open_capture(host.source, host.folder)), catalogue);
+  // The user knows nothing of the folder in which it was laid out.
+  if (!read && (read.error().place.empty() || read.error().place.starts_with(host.folder))) {
+    std::string& place = read.error().place;
+    place = host.source + place.substr(std::min(place.rfind(':'), place.size()));
+  }
+  return read;
+}
+
 void keep_choices(Hardware& measured, const Hardware& stated) {
   for (GpuSet old : stated.gpus) {
     const auto set = std::ranges::find_if(measured.gpus, [&](const GpuSet& each) {
@@ -138,10 +149,7 @@ Result<Discovery> discover(const Strings& sources,
       result.problems.push_back(fmt::format("{}: {}", host.source, host.taken.error().cause));
       continue;
     }
-    Discovered each = HETQ_TRY(
-        at(host.source,
-           read_capture(host.live ? host.folder : HETQ_TRY(open_capture(host.source, host.folder)),
-                        *extended)));
+    Discovered each = HETQ_TRY(read_host(host, *extended));
     Node& node = each.node;
     node.name = host.name.empty()
                     ? name_from_path(node.name.empty() ? host.source : "/" + node.name)

@@ -161,7 +161,8 @@ struct GresPlan {
   bool files_assumed = false;
 };
 
-void add_gpu_lines(const GpuSet& set, const Strings& files, GresPlan& plan) {
+void add_gpu_lines(const GpuSet& set, GresPlan& plan) {
+  const Strings& files = set.device_files;
   const auto of = [](const Strings& list, size_t gpu) { return list.empty() ? "" : list[gpu]; };
   for (size_t first = 0, end = 1; first < files.size(); first = end++) {
     const bool multiple = has_text(files[first], ",");
@@ -202,7 +203,8 @@ GresPlan plan_gres(const Hardware& hardware) {
   int nvidia = 0;
   int render = kFirstRenderNode;
   for (const GpuSet& set : hardware.gpus) {
-    Strings files = set.device_files;
+    GpuSet listed = set;
+    Strings& files = listed.device_files;
     const bool is_nvidia = vendor_flag(set).empty() || vendor_flag(set) == "nvidia_gpu_env";
     for (int gpu = 0; gpu < set.count && set.device_files.empty() && !states("AutoDetect", "");
          ++gpu) {
@@ -210,7 +212,7 @@ GresPlan plan_gres(const Hardware& hardware) {
                                 : fmt::format("/dev/dri/renderD{}", render++));
       plan.files_assumed |= vendor_flag(set) != "nvidia_gpu_env" || hardware.gpus.size() > 1;
     }
-    add_gpu_lines(set, files, plan);
+    add_gpu_lines(listed, plan);
   }
   plan.lines.insert(plan.lines.end(), stated.begin(), stated.end());
   for (const std::string& item : hardware.other_gres_text) {

@@ -106,6 +106,19 @@ Status read_usage(const Record& record, Node& node) {
   return {};
 }
 
+std::vector<SlurmSettings> settings_of_each(const Record& record, SlurmSettings settings,
+                                            const Strings& names, Strings& warnings) {
+  if (auto spread = spread_settings(settings, names)) return std::move(*spread);
+  std::erase_if(settings, [&](const auto& each) {
+    const auto alone = spread_settings({each}, names);
+    if (!alone)
+      warnings.push_back(
+          fmt::format("{}: {}, and is left out", record.place(), alone.error().cause));
+    return !alone;
+  });
+  return spread_settings(settings, names).value_or(std::vector<SlurmSettings>());
+}
+
 Status read_nodes(const ClusterRecords& records, Cluster& cluster) {
   std::unordered_map<std::string, std::shared_ptr<const Hardware>> classes;
   for (const Record& record : records.nodes) {

@@ -56,7 +56,7 @@ class Hetq:
         )
 
     def json(self, command, *argv, **options):
-        return json.loads(self(command, "--json", *argv, **options).stdout)
+        return json.loads(self(*command.split(), "--json", *argv, **options).stdout)
 
     def submit(self, *argv, **options):
         return self.json("submit", *argv, **options)["id"]

@@ -209,10 +209,21 @@ class Lab:
         if self.accounting:
             self._start_accounting()
         (self.folder / "state").mkdir()
+        self._start_slurm()
+
+    def restart(self):
+        """Of slurmctld and each slurmd, on the files as they are now."""
+        for daemon in [each for each in self.daemons if each.args[0] in ("slurmctld", "slurmd")]:
+            daemon.kill()
+            daemon.wait()
+            self.daemons.remove(daemon)
+        self._start_slurm()
+
+    def _start_slurm(self):
         self._spawn("slurmctld", "-D", "-i")
         wait_for(lambda: self._listening("ctld"), "slurmctld")
         for name in self.nodes:
-            (self.folder / "spool" / name).mkdir(parents=True)
+            (self.folder / "spool" / name).mkdir(parents=True, exist_ok=True)
             self._spawn("slurmd", "-D", "-N", name)
         wait_for(self._registered, "the nodes to register")
 

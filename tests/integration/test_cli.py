@@ -13,7 +13,8 @@ from conftest import EXAMPLES, ROOT
 
 VACC = f"--on={EXAMPLES}/vacc.toml"
 COMMANDS = """gpus nodes fit submit run shell jobs logs cancel update retry usage drain resume
-    reserve rehearse slurm-path daemon why simulate""".split()
+    reserve rehearse slurm-path daemon why simulate discover snapshot site""".split()
+COMMANDS += [f"site {name}" for name in ("import", "check", "slurm-conf", "docs")]
 
 
 def on_terminal(hetq, columns, *argv):
@@ -88,10 +89,11 @@ def test_tables_fit_the_terminal(hetq, columns, command):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_examples(hetq, command):
-    text = hetq(command, "--help").stdout
+    text = hetq(*command.split(), "--help").stdout
     assert re.search(rf"Examples:\n.*hetq {command}", text)
     assert max(map(len, text.splitlines())) <= 80
-    assert hetq("help", command).stdout == text and command in hetq("--help").stdout
+    assert hetq("help", *command.split()).stdout == text
+    assert command.split()[-1] in hetq("--help").stdout
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,13 @@
 import json
 import re
 import subprocess
-import tarfile
+import tomllib
 
 import pytest
 from conftest import BUILD, EXAMPLES
 from slurm_lab import Lab, Node
+
+INCLUDES = "Include hetq-nodes.conf\nInclude hetq-partitions.conf\n"
 
 
 def lines_of(path):
@@ -147,33 +149,76 @@ def test_nvidia_captures(hetq, corpus, capture, models):
 
 
 @pytest.mark.parametrize(
-    "capture, model, count, linked",
+    "capture, cpus, model, count, link",
     [
-        ("topo-mi210-xgmi-pcie", "MI210", 8, 8),
-        ("topo-mi300-cpx", "MI300X partition", 63, 63),
-        ("topology-parsing-mi308", "MI308X partition", 32, 32),
+        ("kfd/topo-mi210-xgmi-pcie.tar.gz", None, "MI210", 8, "xgmi"),
+        ("kfd/topo-mi300-cpx.tar.gz", None, "MI300X partition", 63, "xgmi"),
+        ("kfd/topology-parsing-mi308.tar.gz", None, "MI308X partition", 32, "xgmi"),
+        ("hwloc/corona.xml", 96, "MI50 32GB", 8, "pcie"),
+        ("hwloc/eas-tioga.xml", 128, "MI250X", 8, "xgmi"),
+        ("hwloc/nvidiaDGX2.xml", 4, "V100 SXM 32GB", 16, "nvswitch"),
+        ("hwloc/tuo.SPX.xml", 192, "MI300A", 4, "xgmi"),
+        ("hwloc/tuo.TPX.xml", 192, "MI300A partition", 12, "xgmi"),
+        ("hwloc/tuo.CPX.xml", 192, "MI300A partition", 24, "xgmi"),
+        ("nvidia-topo/litgpt-2.txt", None, "GPU", 4, "pcie"),
+        ("nvidia-topo/litgpt-3.txt", None, "GPU", 8, "nvswitch"),
+        ("nvidia-topo/mleng-1.txt", None, "GPU", 2, "nvlink"),
+        ("xpu-smi/discovery-max1100-1.json", None, "Max 1100", 2, "pcie"),
     ],
 )
-def test_amd_captures(tmp_path, corpus, capture, model, count, linked):
-    with tarfile.open(corpus / f"corpus/hardware/kfd/{capture}.tar.gz") as archive:
-        archive.extractall(tmp_path)
-    topology = next(tmp_path.rglob("nodes")).parent
-    listed = subprocess.check_output([BUILD / "hetq_probe", "kfd", topology], text=True)
-    rows = [line.split("\t") for line in listed.splitlines()]
-    assert [row[:2] for row in rows] == [[str(index), model] for index in range(count)]
-    assert sum(row[2] != "0" for row in rows) == linked
+def test_hardware_captures(hetq, corpus, capture, cpus, model, count, link):
+    (node,) = hetq.json("discover", corpus / "corpus/hardware" / capture)["nodes"]
+    assert node["cpus"] == cpus
+    assert [(gpu["model"], gpu["count"], gpu["link"]) for gpu in node["gpus"]] == [
+        (model, count, link)
+    ]
 
 
-@pytest.mark.parametrize(
-    "capture, last_gpu",
-    [
-        ("litgpt-1", "2\t8-15"),
-        ("litgpt-3", "0,1,2,3,4,5,6\t64-127,192-254"),
-        ("mleng-1", "0\t0-23"),
-        ("mleng-3", "0,1,2,3,4,5,6\t24-47"),
-    ],
-)
-def test_nvidia_topologies(corpus, capture, last_gpu):
-    matrix = corpus / f"corpus/hardware/nvidia-topo/{capture}.txt"
-    listed = subprocess.check_output([BUILD / "hetq_probe", "topo", matrix], text=True)
-    assert listed.splitlines()[-1] == last_gpu
+def test_every_capture_becomes_a_site_file_that_agrees_with_it(hetq, corpus):
+    captures = sorted(corpus.glob("corpus/hardware/*/*"))
+    assert len(captures) > 20
+    for number, capture in enumerate(captures):
+        hetq("discover", capture, "-o", f"{number}.toml")
+        assert hetq("site", "check", f"{number}.toml", "--hardware", capture).stdout == ""
+
+
+def test_every_configuration_and_node_listing_is_imported_without_drift(hetq, corpus):
+    sources = [*corpus.glob("corpus/slurm-conf/*/*.conf"), *corpus.glob("recorded/idle-*")]
+    sources += [path for path in corpus.glob("corpus/slurm-output/*/*") if "node" in path.name]
+    imported = 0
+    for number, source in enumerate(sources):
+        site = f"{number}.toml"
+        done = hetq("site", "import", source, "-o", site, status=None)
+        if done.returncode != 0:  # Parts of a configuration, and one whose parts are not public.
+            assert re.search("no nodes|no NodeName|no devices|cannot read", done.stderr), source
+            continue
+        imported += 1
+        if "cpus =" not in (hetq.folder / site).read_text():
+            continue  # A gres.conf.
+        hetq("site", "slurm-conf", site, "-o", f"{number}")
+        hetq("site", "docs", site)
+        for slurm in (source, hetq.write(f"{number}/slurm.conf", INCLUDES)):
+            answer = json.loads(
+                hetq("site", "check", "--json", site, "--on", slurm, status=None).stdout
+            )
+            drift = [each for each in answer["findings"] if site not in each["sources"][1]["place"]]
+            assert not drift, source
+    assert imported > 40
+
+
+def test_every_listing_of_partitions_jobs_and_reservations_is_read(hetq, corpus):
+    hetq.write("saved/scontrol-show-node.txt", "NodeName=n1 CPUTot=1\n")
+    hetq.write("saved/now.txt", "2000-01-01T00:00:00")
+    for path in corpus.glob("corpus/slurm-output/*/*"):
+        text = path.read_text(errors="replace")
+        if ids := re.findall(r"^\s*JobId=(\d+)", text, re.M):
+            hetq.write("saved/scontrol-show-job.txt", text)
+            assert len(hetq.json("jobs", "--on=saved", *ids)["jobs"]) == len(ids), path
+        if names := re.findall(r"^PartitionName=(\S+)", text, re.M):
+            hetq.write("saved/scontrol-show-partition.txt", text)
+            site = tomllib.loads(hetq("site", "import", "saved").stdout)
+            assert [each["name"] for each in site["partition"]] == names, path
+        if names := re.findall(r"^ReservationName=(\S+)", text, re.M):
+            hetq.write("saved/scontrol-show-reservation.txt", text)
+            shown = hetq.json("reserve", "--on=saved")["reservations"]
+            assert [each["name"] for each in shown] == names, path

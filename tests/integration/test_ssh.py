@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import re
 import shutil
 import socket
 import subprocess
+import tomllib
 
 import pytest
 from conftest import BUILD, Hetq, example_lab
@@ -120,3 +122,24 @@ def test_a_jobs_life(remote, host, need):
 @pytest.mark.parametrize("url", ["ssh://", "ssh://-oProxyCommand=x", "ssh://a b", "ssh://u@-x"])
 def test_a_host_name_stays_a_host_name(remote, url):
     assert "is not a host" in remote("gpus", f"--on={url}", status=2).stderr
+
+
+def test_discovery_folds_like_hosts_and_names_the_one_that_does_not_answer(remote, hosts):
+    port = re.search(r"Host gn001\n  Port (\d+)", (hosts.folder / "ssh.conf").read_text())[1]
+    with open(hosts.folder / "ssh.conf", "a") as conf:
+        conf.write(f"Host gn002 gn003\n  Port {port}\n")
+    done = remote("discover", "ssh://gn[001-003],dead", status=3)
+    assert "dead does not answer" in done.stderr
+    (there,) = tomllib.loads(done.stdout)["node"]
+    (here,) = tomllib.loads(remote("discover").stdout)["node"]
+    assert there == here | {"names": "gn[001-003]"}
+
+
+def test_a_remote_slurm_is_imported_checked_and_saved(remote):
+    remote("site", "import", "ssh://login", "-o", "site.toml")
+    remote("snapshot", "--on=ssh://login", "saved")
+    assert remote.json("site check", "site.toml", "--on=ssh://login,saved") == {
+        "findings": [],
+        "compared": ["ssh://login", "saved"],
+        "failures": [],
+    }

@@ -32,7 +32,7 @@ TEST(SiteFile, FaultsNameTheLineTheCauseAndTheRemedy) {
            {node + "state = 'broken'", "Use up, draining, down or dead."},
            {node + "gpus = [{model = 'a1OO'}]", "site.toml:4: 'a1OO' is not a GPU that hetq knows"},
            {node + "gpus = [{model = 'a30', pool = 'p'}]", "no [[pool]] is named 'p'"},
-           {node + node, "site.toml:5: node n1 is defined twice"},
+           {node + node, "site.toml:5: node n[1-2] is defined twice"},
            {node + "[[partition]]\nname = 'p'\nnodes = 'n[1-3]'",
             "site.toml:6: no [[node]] is named 'n3'"},
            {node + "[[partition]]\nnodes = 'ALL'", "site.toml:4: this entry has no name"},
