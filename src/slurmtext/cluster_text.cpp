@@ -133,9 +133,8 @@ Status read_nodes(const ClusterRecords& records, Cluster& cluster) {
     std::vector<SlurmSettings> settings;
     if (records.keep_settings) {
       if (records.configured) node.place = record.place();
-      settings = HETQ_TRY(
-          at(record.place(),
-             spread_settings(kept_node_settings(record, *hardware, records.configured), names)));
+      settings = settings_of_each(record, kept_node_settings(record, *hardware, records.configured),
+                                  names, cluster.warnings);
     }
     for (size_t i = 0; i < names.size(); ++i) {
       cluster.nodes.emplace_back(node).name = std::move(names[i]);

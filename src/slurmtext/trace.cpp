@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "slurmtext/bare_sacct.hpp"
 #include "slurmtext/job_fields.hpp"
 #include "slurmtext/job_text.hpp"
 #include "slurmtext/record.hpp"
@@ -226,13 +227,23 @@ std::string harmless(std::string_view text) {
 
 Result<Trace> read_trace(std::string_view text, std::string_view file) {
   constexpr auto kKnown = std::to_array<std::string_view>({"Submit"});
+  if (trim(without_bom(text)).starts_with('{'))
+    return at(std::string(file), bad_input("this is JSON, whose layout changes with each Slurm",
+                                           std::string(kSaveAdvice)));
   Result<Table> table = Table::open(text, file, kKnown);
+  const std::string header = table ? "" : infer_sacct_header(without_bom(text));
+  const std::string headed = header.empty() ? "" : header + std::string(without_bom(text));
+  if (!header.empty() && !has_text(header, "Submit"))
+    return at(std::string(file), bad_input("it has no header, and no column of submission times",
+                                           std::string(kSaveAdvice)));
+  if (!header.empty()) table = Table::open(headed, file, kKnown);
   if (!table && !is_swf(without_bom(text))) {
     if (table.error().remedy.empty()) table.error().remedy = kSaveAdvice;
     return Failure(table.error());
   }
   Trace trace =
       table ? HETQ_TRY(SacctReader(std::move(*table)).read()) : read_swf(without_bom(text));
+  for (BadRow& row : trace.unreadable) row.line -= header.empty() ? 0 : 1;
   if (!std::ranges::is_sorted(trace.jobs, {}, &Job::submitted))
     std::ranges::stable_sort(trace.jobs, {}, &Job::submitted);
   return trace;

@@ -222,3 +222,19 @@ def test_every_listing_of_partitions_jobs_and_reservations_is_read(hetq, corpus)
             hetq.write("saved/scontrol-show-reservation.txt", text)
             shown = hetq.json("reserve", "--on=saved")["reservations"]
             assert [each["name"] for each in shown] == names, path
+
+
+@pytest.mark.parametrize(
+    "name, said",
+    [
+        ("uio-fox-2024/sacct-output.txt", '"jobs":13,'),
+        ("uio-fox-2025/sacct_output.txt", '"jobs":8,'),
+        ("meta-gcm/sample-sacct-multiple-multiline.txt", "6 rows cannot be read"),
+        ("ariel-2026/sacct.txt", "no column of submission times"),
+        ("mila-20.11-21.08/sacct_1", "this is JSON"),
+    ],
+)
+def test_accounting_is_replayed_or_what_it_lacks_is_named(hetq, corpus, name, said):
+    trace = corpus / "corpus/slurm-output" / name
+    done = hetq("simulate", "--json", trace, f"--on={EXAMPLES}/discovery.toml", status=None)
+    assert said in done.stdout + done.stderr

@@ -11,9 +11,9 @@ from generated_lab import GeneratedLab
 from local_lab import reaches
 from slurm_lab import Lab, Node, wait_for
 
-# What Slurm says whatever its nodes and partitions are: at a first start, without PMIx, and of the
+# What Slurm says whatever its nodes and partitions are: at a first start, of missing libraries, and of the
 # lab's probe of its port.
-USUAL_NOISE = "state (save )?file|_state|mpi|MPI|Zero Bytes"
+USUAL_NOISE = "state (save )?file|_state|mpi|MPI|http_parser|Zero Bytes"
 
 
 def generated_lab(site, **options):

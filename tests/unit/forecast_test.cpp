@@ -103,6 +103,16 @@ TEST(Trace, WhatIsReadIsWrittenAndReadBack) {
   });
 }
 
+TEST(Trace, WithoutAHeaderOnlyWhatTheContentsProveIsRead) {
+  const std::string row =
+      "7|x|COMPLETED|2027-01-01T10:05:00|2027-01-01T10:06:40|{}|2027-01-01T10:00:00|cpu=4,gres/"
+      "gpu=2\n";
+  const Job job = must(read_trace(fmt::format(fmt::runtime(row), 100), "t")).jobs.at(0);
+  EXPECT_EQ(*job.started - *job.submitted, Duration(300));
+  EXPECT_EQ(job.gpus, 2);
+  EXPECT_THAT(message(read_trace(fmt::format(fmt::runtime(row), 99), "t")), HasSubstr("no header"));
+}
+
 TEST(SpeedTable, ReadsAlikeHoweverItWasSaved) {
   for (const char* text :
        {"name,v100,k80,notes\ntrain,1,0.25,new\n",

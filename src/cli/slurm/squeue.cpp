@@ -74,6 +74,7 @@ constexpr auto kSqueueFields = std::to_array<Field<JobFacts>>({
   {'z', "sct", "S:C:T", [](J) { return text_of("*:*:*"); }},
   {'Z', "workdir", "WORK_DIR", [](J j) { return j.job.directory; }},
   {0, "cpus-per-task", "CPUS_PER_TASK", [](J j) { return to_string(j.request.cpus_per_task.value_or(1)); }},
+  {0, "eligibletime", "ELIGIBLE_TIME", [](J j) { return time_text(std::max(j.job.submitted, j.control.begin), "N/A"); }},
   {0, "exit_code", "EXIT_CODE", [](J j) { return to_string(j.record.outcome.wait_status); }},
   {0, "numtasks", "TASKS", [](J j) { return to_string(j.size.tasks); }},
   {0, "prefer", "PREFER", [](J j) { return or_null(j.request.prefer); }},
