@@ -45,18 +45,22 @@ def large_site() -> str:
 
 
 def streams() -> dict[str, list[list[str]]]:
-    """No two jobs of a stream are alike, but for the one that says so."""
+    """Each job differs in its memory per CPU, so the hook has no verdict on it to recall."""
     chance = random.Random(1)
 
     def job(number: int, constraint: str, gpus: list[int]) -> list[str]:
         sizes = [f"-G{chance.choice(gpus)}", f"-c{chance.choice([1, 4, 8])}"]
-        return [*sizes, f"--mem={8000 + number}", f"-t{chance.randint(10, 900)}", "-C", constraint]
+        sizes.append(f"--mem-per-cpu={1000 + number}")
+        return [*sizes, f"-t{chance.randint(10, 900)}", "-C", constraint]
 
     needs = [job(n, chance.choice(NEEDS), [1, 1, 2, 4]) for n in range(JOBS)]
     endless = "&".join(f"vram>={n}G" for n in range(1, 95)) + "&vram>=900G"
     return {
         "With needs": needs,
         "With needs, seen before": needs,
+        "With needs, in 63 shapes with any `--mem` and `--time`": [
+            [*flags[:2], f"--mem={8000 + n}", *flags[3:]] for n, flags in enumerate(needs)
+        ],
         "With tags": [job(n, "GPU_FP:FP64", [1, 2, 4]) for n in range(JOBS)],
         "With needs, on several nodes": [job(n, "fp64", [16, 32]) for n in range(JOBS // 5)],
         "Impossible, with its explanation": [job(n, "fp64&rt", [1, 2]) for n in range(JOBS // 5)],

@@ -39,6 +39,15 @@ size_t most_nodes(const Query& query, const Cluster& cluster) {
   return static_cast<size_t>(most);
 }
 
+/// What a call's list of partitions says of one, or "".
+std::string_view shown(std::string_view name, std::string_view partitions) {
+  for (std::string_view rest = partitions; !rest.empty(); rest = cut(rest, ',').second) {
+    const auto [each, nodes] = cut(cut(rest, ',').first, '=');
+    if (each == name) return nodes;
+  }
+  return "";
+}
+
 HookVerdict refusal(Error error) {
   error.place.clear();
   return {false, "hetq: " + describe(error)};
@@ -64,6 +73,7 @@ std::string changed_to(const HookVerdict& verdict, std::string_view field) {
 struct SubmitHook::Trial {
   Strings excluded;
   Strings closed;  ///< Partitions that are not to be added unasked.
+  bool default_is_closed = false;
   Query query;
   size_t each = 0;
   Cluster* cluster = nullptr;
@@ -82,8 +92,10 @@ struct SubmitHook::Trial {
     const bool usual = excluded.empty() && closed.empty() && query.request.nodelist.empty();
     if (!usual) own = source.with(each, query.request.nodelist, excluded);
     cluster = usual ? &source.with(each) : &own;
-    for (Partition& partition : usual ? std::span<Partition>() : own.partitions)
+    for (Partition& partition : usual ? std::span<Partition>() : own.partitions) {
       partition.by_request_only |= contains(closed, partition.name);
+      partition.is_default &= !default_is_closed;
+    }
   }
 
   /// Returns false where more nodes would change nothing.
@@ -185,7 +197,9 @@ HookVerdict SubmitHook::on_update(const HookCall& call) {
 HookVerdict SubmitHook::check_plain(const JobDescription& job, Request request,
                                     std::string_view partitions) {
   const Partition* usual = unlimited_.with(1).default_partition();
-  if (request.partitions.empty() && (usual == nullptr || job.has("reservation"))) return {};
+  const bool goes_to_usual =
+      usual != nullptr && !job.has("reservation") && shown(usual->name, partitions).ends_with('*');
+  if (request.partitions.empty() && !goes_to_usual) return {};
   for (const std::string& name :
        request.partitions.empty() ? Strings{usual->name} : request.partitions) {
     if (standing_of(name, partitions) != Standing::kOpen) return {};
@@ -210,6 +224,10 @@ Result<HookVerdict> SubmitHook::place(const JobDescription& job, const Request& 
   for (const auto& [name, size] : partition_sizes_) {
     if (standing_of(name, partitions) != Standing::kOpen) trial.closed.push_back(name);
   }
+  const Partition* usual = stated_.with(1).default_partition();
+  trial.default_is_closed =
+      usual != nullptr && standing_of(usual->name, partitions) == Standing::kClosed;
+  for (const std::string& name : request.partitions) HETQ_TRY(check_known(name, partitions));
   Request asked = request;
   // Slurm also admits an account by its parents, which the inventory does not know.
   if (!asked.partitions.empty()) asked.account = asked.qos = "";
@@ -229,15 +247,13 @@ Result<HookVerdict> SubmitHook::place(const JobDescription& job, const Request& 
   if (!found.feasible()) return Failure(why_not(stated_, trial));
   Settled settled =
       HETQ_TRY(settle(trial.query, found, *trial.cluster, arch_of(job.text("alloc_node"))));
-  for (const Route& route : settled.routes) {
-    if (standing_of(route.partition->name, partitions) != Standing::kGrown) continue;
-    return bad_input(
-        fmt::format(
-            "partition {} has nodes that hetq's inventory lacks, so needs cannot be met there",
-            route.partition->name),
-        "Use the site's tags, and ask its operators to run `hetq site check`.");
-  }
+  for (const Route& route : settled.routes)
+    HETQ_TRY(check_known(route.partition->name, partitions));
+  const std::string first_partition = settled.routes.front().partition->name;
   Compiled compiled = compile(trial.query, std::move(settled.routes), *trial.cluster);
+  // Slurm's default may not be the inventory's.
+  if (compiled.request.partitions.empty() && !job.has("reservation"))
+    compiled.request.partitions = {first_partition};
   HookVerdict verdict{.changes = changed_fields(job, asked, compiled.request, gres_prefix_)};
   if (!compiled.request.exclude.empty()) {
     const std::string_view written = job.text("exc_nodes");
@@ -297,15 +313,20 @@ bool SubmitHook::has_needs(const Request& request) {
 
 SubmitHook::Standing SubmitHook::standing_of(std::string_view name,
                                              std::string_view partitions) const {
+  const std::string_view nodes = shown(name, partitions);
+  if (nodes.empty()) return Standing::kClosed;
   const auto known = partition_sizes_.find(name);
-  for (std::string_view rest = partitions; !rest.empty(); rest = cut(rest, ',').second) {
-    const auto [shown, nodes] = cut(cut(rest, ',').first, '=');
-    if (shown != name) continue;
-    const bool grown =
-        known == partition_sizes_.end() || to_number(nodes) > static_cast<double>(known->second);
-    return grown ? Standing::kGrown : Standing::kOpen;
-  }
-  return Standing::kClosed;
+  const bool grown = known == partition_sizes_.end() ||
+                     to_number(cut(nodes, '*').first) > static_cast<double>(known->second);
+  return grown ? Standing::kGrown : Standing::kOpen;
+}
+
+Status SubmitHook::check_known(std::string_view name, std::string_view partitions) const {
+  if (standing_of(name, partitions) != Standing::kGrown) return {};
+  return bad_input(
+      fmt::format(
+          "partition {} has nodes that hetq's inventory lacks, so needs cannot be met there", name),
+      "Use the site's tags, and ask its operators to run `hetq site check`.");
 }
 
 std::string_view SubmitHook::arch_of(std::string_view host) const {

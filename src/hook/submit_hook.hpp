@@ -29,6 +29,7 @@ class SubmitHook {
                      std::string_view partitions);
   Error why_not(Miniatures& source, Trial& trial) const;
   [[nodiscard]] Standing standing_of(std::string_view name, std::string_view partitions) const;
+  Status check_known(std::string_view name, std::string_view partitions) const;
   [[nodiscard]] bool has_needs(const Request& request);
   [[nodiscard]] std::string_view arch_of(std::string_view host) const;
 

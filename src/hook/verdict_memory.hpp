@@ -11,7 +11,8 @@ namespace hetq {
 struct HookCall {
   JobDescription job;                 ///< Or, in an update, what changes.
   std::optional<JobDescription> old;  ///< In an update, the job as it is.
-  std::string_view partitions;        ///< Those that the user may use, as "name=nodes,name=nodes".
+  /// Those that the user may use, as "name=nodes,name=nodes*". The star marks Slurm's default.
+  std::string_view partitions;
   bool by_root = false;
 };
 

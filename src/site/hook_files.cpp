@@ -22,7 +22,7 @@ end)
 local function judge(job, old, partitions, uid)
   local sizes, values, count = {}, {}, #fields
   for name, partition in pairs(partitions) do
-    sizes[#sizes + 1] = name .. "=" .. partition.total_nodes
+    sizes[#sizes + 1] = name .. "=" .. partition.total_nodes .. (partition.flag_default == 1 and "*" or "")
   end
   for i, name in ipairs(fields) do
     values[i] = job[name]

@@ -33,7 +33,8 @@ struct FuzzedSite {
 
   explicit FuzzedSite(const std::string& text)
       : cluster(as_published(parse_site(text, "").value())) {
-    for (const Partition& partition : cluster.partitions) partitions += partition.name + "=1,";
+    for (const Partition& partition : cluster.partitions)
+      partitions += partition.name + (partition.is_default ? "=1*," : "=1,");
     cluster.counted_tags = cluster.tag_counts();
   }
 };

@@ -38,7 +38,8 @@ class HookedSite {
   explicit HookedSite(const Cluster& stated)
       : cluster(as_published(stated)), hook_(cluster, "x86_64", "gres:") {
     for (const Partition& each : cluster.partitions)
-      partitions += fmt::format("{}={},", each.name, each.nodes.size());
+      partitions +=
+          fmt::format("{}={}{},", each.name, each.nodes.size(), each.is_default ? "*" : "");
   }
 
   /// The job with the hook's changes, and its message as "said"; only that if it is refused.
@@ -121,12 +122,18 @@ TEST(Hook, TrustsTheInventoryOnlyWhereSlurmAgreesWithIt) {
   HookedSite site(untagged());
   const LuaJob too_large = {{"min_mem_per_node", "2000000"}};
   EXPECT_THAT(site.decide(too_large)["refused"], HasSubstr("the most memory there is 1024 GiB"));
-  site.partitions = "all=85,short=12";
+  const LuaJob brief = {{"features", "vram>=80G"}, {"time_limit", "10"}};
+  site.partitions = "all=85*,short=12,new=1";
   EXPECT_EQ(site.decide(too_large).count("refused"), 0U);
   EXPECT_THAT(site.decide({{"features", "vram>=80G"}})["refused"], HasSubstr("inventory lacks"));
-  site.partitions = "all=84";
-  EXPECT_EQ(site.decide({{"features", "vram>=80G"}, {"time_limit", "10"}}).count("partition"), 0U)
-      << "short is closed to the user";
+  EXPECT_THAT(site.decide({{"features", "cuda"}, {"partition", "new"}})["refused"],
+              HasSubstr("inventory lacks"));
+  site.partitions = "all=84*";
+  EXPECT_EQ(site.decide(brief)["partition"], "all") << "short is closed to the user";
+  site.partitions = "short=12";
+  EXPECT_EQ(site.decide(brief)["partition"], "short") << "and so may the default be";
+  site.partitions = "all=84,short=12,new=1*";
+  EXPECT_EQ(site.decide(too_large).count("refused"), 0U) << "Slurm has another default";
 }
 
 TEST(Hook, LeavesLimitsAndUnknownNamesToSlurm) {
