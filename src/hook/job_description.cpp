@@ -91,7 +91,7 @@ std::optional<int64_t> JobDescription::number(HookField field) const {
   const bool is_short = !kHookFields[field.index].starts_with("time") &&
                         !kHookFields[field.index].starts_with("min_mem");
   if (!(value >= 0 && value < kUnset32) || has_text(text(field), "e") ||
-      (is_short && (value == kUnset16 || value == kUnset16 + 1)))
+      (is_short && (*value | 1) == kUnset16 + 1))
     return std::nullopt;
   return value;
 }
@@ -108,9 +108,10 @@ Result<Request> request_in(const JobDescription& job) {
       .constraint = std::string(job.text("features")),
       .prefer = std::string(job.text("prefer")),
       .partitions = split_list(job.text("partition")),
-      .nodelist = HETQ_TRY(expand_hosts(job.text("req_nodes"))),
+
       .account = lower(job.text(job.has("account") ? HookField("account") : "default_account")),
       .qos = std::string(job.text(job.has("qos") ? HookField("qos") : "default_qos"))};
+  request.nodelist = HETQ_TRY(expand_hosts(job.text("req_nodes")));
   HETQ_TRY(read_gres(job, request));
   for (const auto& [field, count] : kCountFields) {
     if (job.number(field) > 0)

@@ -197,11 +197,12 @@ HookVerdict SubmitHook::on_update(const HookCall& call) {
 HookVerdict SubmitHook::check_plain(const JobDescription& job, Request request,
                                     std::string_view partitions) {
   const Partition* usual = unlimited_.with(1).default_partition();
-  const bool goes_to_usual =
-      usual != nullptr && !job.has("reservation") && shown(usual->name, partitions).ends_with('*');
-  if (request.partitions.empty() && !goes_to_usual) return {};
-  for (const std::string& name :
-       request.partitions.empty() ? Strings{usual->name} : request.partitions) {
+  Strings names = request.partitions;
+  if (names.empty() && usual != nullptr && !job.has("reservation") &&
+      shown(usual->name, partitions).ends_with('*'))
+    names = {usual->name};
+  if (names.empty()) return {};
+  for (const std::string& name : names) {
     if (standing_of(name, partitions) != Standing::kOpen) return {};
   }
   if (std::ssize(request.nodelist) > request.max_nodes.value_or(INT_MAX)) return {};

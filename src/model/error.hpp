@@ -53,7 +53,8 @@ std::string describe(const Error& error);
 
 }  // namespace hetq
 
-/// Yields a Result's value, or returns its error from the enclosing function.
+/// Yields a Result's value, or returns its error from the enclosing function. A return from within
+/// braces leaks the members that are already made, so code that keeps running avoids that.
 #define HETQ_TRY(...) HETQ_TRY_NUMBERED(__COUNTER__, __VA_ARGS__)
 #define HETQ_TRY_NUMBERED(number, ...) HETQ_TRY_AS(number, __VA_ARGS__)
 #define HETQ_TRY_AS(number, ...)                                                    \

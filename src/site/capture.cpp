@@ -58,7 +58,9 @@ std::string find_below(std::string folder,
   for (int level = 0; level < kMostLevels; ++level) {
     if (is_wanted(folder)) return folder;
     Strings inside = list_folder(folder);
-    std::erase_if(inside, [&](const std::string& name) { return !is_folder(folder + "/" + name); });
+    std::erase_if(inside, [&](const std::string& name) {
+      return !is_folder(join({folder, name}, "/"));
+    });
     if (inside.size() != 1) break;
     folder += "/" + inside[0];
   }

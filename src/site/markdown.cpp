@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 namespace hetq::markdown {
 
 std::string text(std::string_view plain) {
@@ -38,12 +40,14 @@ std::string block(std::string_view language, std::string_view content) {
 
 std::string table(const Strings& titles, const std::vector<Strings>& rows) {
   if (rows.empty()) return "";
+  std::vector<size_t> filled(titles.size());
+  std::iota(filled.begin(), filled.end(), 0);
+  std::erase_if(filled, [&](size_t column) {
+    return std::ranges::all_of(rows, [&](const Strings& row) { return row[column].empty(); });
+  });
   const auto line = [&](const Strings& cells) {
     std::string out = "|";
-    for (size_t column = 0; column < titles.size(); ++column) {
-      if (std::ranges::any_of(rows, [&](const Strings& row) { return !row[column].empty(); }))
-        out += " " + cells[column] + " |";
-    }
+    for (const size_t column : filled) out += " " + cells[column] + " |";
     return out + "\n";
   };
   std::string out = line(titles) + line(Strings(titles.size(), "---"));

@@ -10,14 +10,14 @@ namespace {
 using Cells = std::vector<std::string_view>;
 
 constexpr size_t kMostRows = 200;
-constexpr size_t kMostColumns = 200;
+constexpr size_t kMostBareColumns = 200;
 
 /// The first rows that are jobs, not steps, by column.
 std::vector<Cells> first_columns(std::string_view text) {
   std::vector<Cells> columns;
   for (size_t seen = 0; seen < kMostRows && !text.empty(); ++seen, text = cut(text, '\n').second) {
     const Cells row = split(trim(cut(text, '\n').first), '|');
-    if (row.size() > kMostColumns || row[0].empty() || !is_digit(row[0][0]) ||
+    if (row.size() > kMostBareColumns || row[0].empty() || !is_digit(row[0][0]) ||
         has_text(row[0], "."))
       continue;
     if (columns.empty()) columns.resize(row.size());

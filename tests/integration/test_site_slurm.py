@@ -11,8 +11,8 @@ from generated_lab import GeneratedLab
 from local_lab import reaches
 from slurm_lab import Lab, Node, wait_for
 
-# What Slurm says whatever its nodes and partitions are: at a first start, of missing libraries, and of the
-# lab's probe of its port.
+# What Slurm says whatever its nodes and partitions are: at a first start, of missing libraries, and
+# of the lab's probe of its port.
 USUAL_NOISE = "state (save )?file|_state|mpi|MPI|http_parser|Zero Bytes"
 
 

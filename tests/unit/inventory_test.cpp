@@ -93,7 +93,7 @@ TEST(Import, GeneratingFromAnImportLosesNothingAndComesToRest) {
     const GeneratedConf first = generated(site);
     for (const std::string& slurm : {conf, first.slurm}) {
       for (const Finding& finding : drift_from_slurm(stated(site), from_conf(slurm), "slurm"))
-        return finding.summary + " in\n" + slurm + "\n" + site;
+        return join({finding.summary, "in", slurm, site}, "\n");
     }
     for (const char* word : {"TmpDisk=100", "MemSpecLimit=2000", "NodeAddr=d,c,b,a", "State=CLOUD",
                              "State=INACTIVE", "FORCE:4", "no_consume", "Weight=7", "a fan"}) {

@@ -20,7 +20,8 @@ Result<JobOptions> read_job_options(const Strings& flags) {
   settings.erase(settings.begin(),
                  std::remove_if(settings.rbegin(), settings.rend(), superseded).base());
   Request request = HETQ_TRY(read_request(settings, {}));
-  return JobOptions{std::move(request), HETQ_TRY(read_control(settings))};
+  Control control = HETQ_TRY(read_control(settings));
+  return JobOptions{std::move(request), std::move(control)};
 }
 
 std::string_view state_name(JobState state) {
