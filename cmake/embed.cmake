@@ -1,4 +1,4 @@
-# Writes OUTPUT, a C++ file that holds the text of each of FILES. Run with cmake -P.
+# Writes OUTPUT, a C++ file whose FUNCTION returns the text of each of FILES. Run with cmake -P.
 set(entries "")
 foreach(path IN LISTS FILES)
   file(READ "${path}" text)
@@ -7,7 +7,7 @@ foreach(path IN LISTS FILES)
 endforeach()
 file(WRITE "${OUTPUT}" "#include \"site/embedded_data.hpp\"
 
-std::span<const hetq::EmbeddedFile> hetq::embedded_gpu_files() {
+std::span<const hetq::EmbeddedFile> hetq::${FUNCTION}() {
   static constexpr EmbeddedFile kFiles[] = {
 ${entries}  };
   return kFiles;

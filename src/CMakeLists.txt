@@ -13,11 +13,15 @@ hetq_layer(model USES tl::expected)
 hetq_layer(match USES hetq_model)
 hetq_layer(schedule USES hetq_match)
 hetq_layer(slurmtext USES hetq_model)
-hetq_layer(advise USES hetq_match hetq_slurmtext)
+hetq_layer(advise
+  USES hetq_match hetq_slurmtext
+  PRIVATE nlohmann_json::nlohmann_json ${ZSTD_LIBRARY} ${LZ4_LIBRARY} ${Z_LIBRARY})
 hetq_layer(forecast USES hetq_schedule hetq_slurmtext PRIVATE Threads::Threads)
 
 hetq_layer(sys USES hetq_model PRIVATE Threads::Threads)
-hetq_layer(site USES hetq_advise hetq_sys PRIVATE EXPAT::EXPAT nlohmann_json::nlohmann_json)
+hetq_layer(site
+  USES hetq_advise hetq_sys
+  PRIVATE EXPAT::EXPAT nlohmann_json::nlohmann_json ${ELF_LIBRARY} ${Z_LIBRARY})
 hetq_layer(hook USES hetq_site)
 hetq_layer(engine
   USES hetq_forecast hetq_site
@@ -33,16 +37,20 @@ target_include_directories(hetq_sys SYSTEM PRIVATE "${ASIO_INCLUDE_DIR}")
 set_source_files_properties(cli/help.cpp PROPERTIES
   COMPILE_DEFINITIONS HETQ_VERSION="${PROJECT_VERSION}")
 
-file(GLOB gpu_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/data/gpus/*.toml")
-add_custom_command(
-  OUTPUT embedded_data.cpp
-  COMMAND "${CMAKE_COMMAND}" "-DFILES=${gpu_files}" -DOUTPUT=embedded_data.cpp
-          -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
-  DEPENDS ${gpu_files} "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
-  VERBATIM)
-target_sources(hetq_site PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded_data.cpp")
-set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/embedded_data.cpp" PROPERTIES
-  SKIP_UNITY_BUILD_INCLUSION ON)
+function(hetq_embed kind pattern)
+  file(GLOB files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/data/${pattern}")
+  set(output "${CMAKE_CURRENT_BINARY_DIR}/embedded_data_${kind}.cpp")
+  add_custom_command(
+    OUTPUT "${output}"
+    COMMAND "${CMAKE_COMMAND}" "-DFILES=${files}" "-DOUTPUT=${output}"
+            -DFUNCTION=embedded_${kind}_files -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
+    DEPENDS ${files} "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
+    VERBATIM)
+  target_sources(hetq_site PRIVATE "${output}")
+  set_source_files_properties("${output}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+hetq_embed(gpu "gpus/*.toml")
+hetq_embed(workload workloads.toml)
 
 # Much of a short command's time goes on faulting its code in, so these two are kept small.
 target_compile_options(hetq_engine PRIVATE $<$<CONFIG:Release>:-Os>)

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "advise/explain.hpp"
+#include "advise/workloads.hpp"
 #include "app/prospects.hpp"
 #include "app/read_submission.hpp"
 #include "match/diagnose.hpp"
@@ -110,7 +111,7 @@ Fix describe_fix(const Query& query, const Request& fix, const Cluster& cluster)
 
 Strings advice(const Query& query, const std::vector<FitOption>& options) {
   Strings notes;
-  if (query.gpu_implied)
+  if (query.gpu_implied && query.derived.empty())
     notes.emplace_back("the needs describe a GPU and no count is given, so one GPU is assumed");
   if (options.empty() || query.has_needs) return notes;
   if (query.any_partition && !options.front().partitions.empty()) {
@@ -124,21 +125,71 @@ Strings advice(const Query& query, const std::vector<FitOption>& options) {
   return notes;
 }
 
+/// Each GPU model appears once, with the fewest GPUs that hold the job.
+Result<FitReport> fit_variants(const Submission& submission, Derivation derivation,
+                               Cluster& cluster, Engine& engine) {
+  const Variant best = best_variant(derivation, cluster);
+  const Query nearest = HETQ_TRY(query_of(submission, best, cluster));
+  const auto forecaster =
+      HETQ_TRY(Forecaster::open(engine, cluster,
+                                {value_of(submission.settings(), "speeds"),
+                                 {},
+                                 proposed_job(submission, nearest, cluster, engine)}));
+  std::optional<FitReport> all;
+  std::vector<RuledOut> ruled_out;
+  Strings warnings = derivation.warnings;
+  for (Variant& variant : std::exchange(derivation.variants, {})) {
+    const Query query = HETQ_TRY(query_of(submission, variant, cluster));
+    const Match found = match_own(query, variant, cluster);
+    std::ranges::move(ruled_out_of(found, query, cluster), std::back_inserter(ruled_out));
+    if (!found.feasible()) continue;
+    FitReport report = report_fit(query, found, cluster);
+    const Job job = proposed_job(submission, query, cluster, engine);
+    if (derivation.workload)
+      forecaster->twin().assume(
+          job, {estimated_slowdowns(*derivation.workload, cluster, job.gpus, best.gpus)});
+    add_forecasts(report, job, query, found, cluster, *forecaster);
+    for (FitOption& option : report.options) option.gpus_taken = job.gpus;
+    for (const Strings& more : {report.warnings, tight_fits(derivation, variant, found.routes)}) {
+      for (const std::string& warning : more) add_unique(warnings, warning);
+    }
+    for (const std::string& line : all ? report.basis : Strings()) add_unique(all->basis, line);
+    if (all) std::ranges::move(report.options, std::back_inserter(all->options));
+    if (!all) all = std::move(report);
+    derivation.variants.push_back(std::move(variant));
+  }
+  if (all) {
+    if (derivation.variants.size() > 1) put_soonest_first(all->options);
+  } else {
+    all = report_fit(nearest, match(nearest, cluster), cluster);
+    warnings.insert(warnings.end(), all->warnings.begin(), all->warnings.end());
+    if (derivation.model && !derivation.finds_count && best.request.wants_gpus())
+      warnings.emplace_back("without a number of GPUs, hetq finds how many the model takes");
+    derivation.variants = {best};
+  }
+  all->ruled_out = std::move(ruled_out);
+  all->warnings = std::move(warnings);
+  all->derivation = std::move(derivation);
+  return std::move(*all);
+}
+
 Result<FitReport> fit_on(const Submission& submission, Engine& engine) {
+  const std::optional<Binary> binary = HETQ_TRY(binary_of(submission, engine));
   Cluster cluster = HETQ_TRY(engine.cluster(Detail::kAccess));
-  const Job job =
-      proposed_job(submission, HETQ_TRY(query_of(submission, 0, cluster)), cluster, engine);
-  const auto forecaster = HETQ_TRY(
-      Forecaster::open(engine, cluster, {value_of(submission.settings(), "speeds"), {}, job}));
   std::optional<FitReport> shown;
   for (size_t i = 0; i < submission.requests.size(); ++i) {
-    const Query query = HETQ_TRY(query_of(submission, i, cluster));
-    const Match found = match(query, cluster);
-    FitReport report = report_fit(query, found, cluster);
-    const Result<std::string> rule = apply_gpu_policy(query.request, cluster);
+    FitReport report;
+    if (i == 0) {
+      report = HETQ_TRY(fit_variants(
+          submission, HETQ_TRY(derive_needs(submission, binary, cluster)), cluster, engine));
+    } else {
+      const Query query = HETQ_TRY(query_of(submission, i, cluster));
+      report = report_fit(query, match(query, cluster), cluster);
+    }
+    const Result<std::string> rule = apply_gpu_policy(
+        i == 0 ? report.derivation.variants[0].request : submission.requests[i], cluster);
     if (rule != "")
       report.warnings.push_back(rule ? *rule : rule.error().cause + ". " + rule.error().remedy);
-    if (i == 0) add_forecasts(report, job, query, found, cluster, *forecaster);
     if (submission.requests.size() > 1) {
       report.warnings.push_back(fmt::format("this is component {} of {}; each is checked by itself",
                                             i + 1, submission.requests.size()));
@@ -152,16 +203,21 @@ Result<FitReport> fit_on(const Submission& submission, Engine& engine) {
 
 }  // namespace
 
+std::vector<RuledOut> ruled_out_of(const Match& found, const Query& query, const Cluster& cluster) {
+  std::vector<RuledOut> all;
+  for (const Rejection& each : found.rejections)
+    all.push_back(
+        {each.subject.gpus->model->name, rejection_words(each, query, cluster), each.unknown()});
+  return all;
+}
+
 FitReport report_fit(const Query& query, const Match& found, const Cluster& cluster) {
   FitReport report{.cluster = cluster.name,
                    .request = request_flags(query.request),
                    .now = cluster.now,
                    .options = options_of(query, found, cluster),
                    .help = cluster.help};
-  for (const Rejection& rejection : found.rejections) {
-    report.ruled_out.push_back({rejection.subject.gpus->model->name,
-                                rejection_words(rejection, query, cluster), rejection.unknown()});
-  }
+  report.ruled_out = ruled_out_of(found, query, cluster);
   for (const Strings& more :
        {cluster.warnings, advice(query, report.options), missing_facts(query, cluster),
         likely_mistakes(query, found.routes, cluster, host_arch())}) {

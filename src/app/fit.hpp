@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "app/derivation.hpp"
 #include "app/target.hpp"
 #include "forecast/sampling.hpp"
 
@@ -20,6 +21,7 @@ struct FitOption {
   Strings ssh_nodes;
   Strings nodes;
   size_t node_count = 0;  ///< How many of them the job takes.
+  int gpus_taken = 0;     ///< By the job.
   int gpus = 0;           ///< On those nodes.
   int free_gpus = 0;
   Availability availability = Availability::kOutOfService;
@@ -55,11 +57,13 @@ struct FitReport {
   std::string explanation;
   std::vector<Fix> fixes;
   std::string help;
+  Derivation derivation;  ///< Its variants are those that are shown.
   Strings warnings;
 
   [[nodiscard]] bool feasible() const { return !options.empty(); }
 };
 
+std::vector<RuledOut> ruled_out_of(const Match& found, const Query& query, const Cluster& cluster);
 FitReport report_fit(const Query& query, const Match& found, const Cluster& cluster);
 
 /// Why nothing fits, with the fixes as the remedy.

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <set>
 #include <thread>
 
 #include "app/forecaster.hpp"
@@ -13,6 +14,11 @@
 
 namespace hetq {
 namespace {
+
+std::optional<Duration> length_of(const Job& job) {
+  if (job.state != "COMPLETED" || !job.started || !job.ended) return std::nullopt;
+  return *job.ended - *job.started;
+}
 
 /// Slurm tells at most a GRES type; the node tells the model.
 void name_gpus(std::vector<Job>& jobs, const Cluster& cluster) {
@@ -100,6 +106,36 @@ Result<std::vector<Job>> list_jobs(Engine& engine, const JobFilter& filter) {
   if (engine.speaks_slurm() && std::ranges::any_of(jobs, on_gpus))
     name_gpus(jobs, HETQ_TRY(engine.cluster(Detail::kHardware)));
   return jobs;
+}
+
+std::vector<ComparedRuns> compare_runs(const std::vector<Job>& jobs) {
+  std::map<std::pair<std::string_view, std::string_view>, std::vector<ComparedRuns>> by_name;
+  for (const Job& job : jobs) {
+    if (!on_gpus(job) || job.gpu.empty() || !job.submitted || job.id.task()) continue;
+    auto& groups = by_name[{job.user, job.name}];
+    const bool follows =
+        !groups.empty() && abs(*job.submitted - *groups.back().front()->submitted) <= kStudySpan;
+    (follows ? groups.back() : groups.emplace_back()).push_back(&job);
+  }
+  std::vector<ComparedRuns> all;
+  for (auto& [name, groups] : by_name) {
+    for (ComparedRuns& runs : groups) {
+      std::set<std::string_view> models;
+      for (const Job* job : runs) models.insert(job->gpu);
+      std::ranges::stable_sort(runs, {},
+                               [](const Job* job) { return length_of(*job).value_or(kForever); });
+      if (runs.size() > 1 && models.size() == runs.size() && length_of(*runs[1]))
+        all.push_back(std::move(runs));
+    }
+  }
+  return all;
+}
+
+std::optional<double> relative_speed(const Job& job, const ComparedRuns& runs) {
+  if (!length_of(job)) return std::nullopt;
+  Duration longest{1};
+  for (const Job* each : runs) longest = std::max(longest, length_of(*each).value_or(longest));
+  return seconds_in(longest) / std::max(1.0, seconds_in(*length_of(job)));
 }
 
 Result<JobList> list_with_forecasts(Engine& engine, const JobFilter& filter,

@@ -20,6 +20,13 @@ struct JobList {
   std::string basis;
 };
 
+/// Jobs of one user and name that were submitted together, each to another GPU model. Those that
+/// have completed, of which there are at least two, come first, from the quickest.
+using ComparedRuns = std::vector<const Job*>;
+std::vector<ComparedRuns> compare_runs(const std::vector<Job>& jobs);
+/// Its speed beside that of the slowest run; nothing unless it has completed.
+std::optional<double> relative_speed(const Job& job, const ComparedRuns& runs);
+
 Result<JobList> list_with_forecasts(Engine& engine, const JobFilter& filter,
                                     const std::string& speeds_path);
 

@@ -71,6 +71,7 @@ Json option_json(const FitOption& option, const FitReport& report) {
           {"ssh_nodes", option.ssh_nodes},
           {"nodes", option.nodes},
           {"node_count", option.node_count},
+          {"gpus_needed", option.gpus_taken},
           {"count", option.gpus},
           {"free", option.free_gpus},
           {"start", range(option.outlook.start)},
@@ -79,6 +80,29 @@ Json option_json(const FitOption& option, const FitReport& report) {
           {"soonest", option.soonest},
           {"left_out", known(std::string(kVerdicts[static_cast<size_t>(option.verdict)]))},
           {"why_no_start", known(option.why_no_start)}};
+}
+
+Json model_json(const ModelTask& use, int gpus) {
+  const MemoryBill alone = memory_bill(use, 1);
+  Json parts = Json::array();
+  for (const MemoryPart& part : alone.parts)
+    parts.push_back(
+        {{"name", part.name}, {"bytes", part.size.count()}, {"arithmetic", part.arithmetic}});
+  return {{"name", use.model.name},
+          {"architecture", known(use.model.architecture)},
+          {"parameters", std::llround(use.model.parameters)},
+          {"active_parameters", std::llround(use.model.active)},
+          {"dtype", use.dtype},
+          {"context", std::llround(use.context)},
+          {"batch", std::llround(use.batch)},
+          {"weights_bytes", alone.part("weights").count()},
+          {"kv_cache_bytes", alone.part("KV cache").count()},
+          {"total_bytes", alone.total.count()},
+          {"least_bytes", alone.least.count()},
+          {"most_bytes", alone.most.count()},
+          {"parts", parts},
+          {"gpus", gpus},
+          {"bytes_per_gpu", memory_bill(use, gpus).total.count()}};
 }
 
 Json node_json(const Node& node, const std::vector<const Partition*>& partitions,
@@ -222,7 +246,13 @@ std::string fit_json(const std::vector<FitReport>& reports) {
               {"options", Json::array()},  {"ruled_out", Json::array()},
               {"conflict", Json::array()}, {"explanation", nullptr},
               {"fixes", Json::array()},    {"warnings", Json::array()},
-              {"model", nullptr},          {"basis", Json::array()}};
+              {"model", nullptr},          {"basis", Json::array()},
+              {"added", Json::array()}};
+  if (const Derivation& derivation = reports.front().derivation; !derivation.variants.empty()) {
+    if (derivation.model) out["model"] = model_json(*derivation.model, derivation.variants[0].gpus);
+    for (const AddedNeed& need : derivation.variants[0].added)
+      out["added"].push_back({{"source", need.source}, {"need", need.term}, {"why", need.why}});
+  }
   for (const FitReport& report : reports) {
     for (const FitOption& option : report.options)
       out["options"].push_back(option_json(option, report));
@@ -247,6 +277,62 @@ std::string fit_json(const std::vector<FitReport>& reports) {
     }
   }
   return print(out);
+}
+
+std::string study_json(const Study& study) {
+  Json out = {{"jobs", Json::array()}, {"skipped", Json::array()}};
+  for (const StudyRun& run : study.runs) {
+    out["jobs"].push_back({{"id", run.id ? Json(run.id->text()) : Json()},
+                           {"gpu", run.gpu},
+                           {"gpus", run.gpus},
+                           {"arch", known(run.arch)},
+                           {"partitions", run.partitions},
+                           {"account", known(run.account)},
+                           {"command", known(run.command)},
+                           {"error", known(run.failure)}});
+  }
+  for (const RuledOut& each : study.skipped)
+    out["skipped"].push_back({{"gpu", each.gpu}, {"reason", each.reason}});
+  return print(out);
+}
+
+std::string binary_json(const BinaryReport& report) {
+  constexpr auto kAnswers = std::to_array({"yes", "unknown", "no"});
+  Json out = {{"path", report.binary.path},
+              {"arch", known(report.binary.arch)},
+              {"targets", report.binary.code.targets()},
+              {"runs_on", report.runs_on},
+              {"verdicts", Json::array()}};
+  for (const BinaryVerdict& each : report.verdicts) {
+    out["verdicts"].push_back({{"runs", kAnswers.at(static_cast<size_t>(each.runs))},
+                               {"gpu", known(each.gpu)},
+                               {"arch", known(each.arch)},
+                               {"nodes", each.nodes},
+                               {"why", known(each.why)}});
+  }
+  return print(out);
+}
+
+std::string build_json(const BuildReport& report) {
+  Json builds = Json::array();
+  const Compiler none;
+  for (const Recipe& each : report.recipes) {
+    const Compiler& compiler = each.compiler != nullptr ? *each.compiler : none;
+    builds.push_back({{"gpus", each.gpus},
+                      {"arch", known(each.arch)},
+                      {"backend", known(each.backend)},
+                      {"targets", each.targets},
+                      {"toolkit", known(each.toolkit)},
+                      {"compiler", known(each.command)},
+                      {"version", known(compiler.version)},
+                      {"module", known(compiler.module)},
+                      {"flags", each.flags},
+                      {"cmake", each.cmake},
+                      {"build_on", known(each.build_on)},
+                      {"notes", known(compiler.notes)},
+                      {"problems", each.problems}});
+  }
+  return print({{"builds", builds}, {"warnings", report.notes}});
 }
 
 std::string gpus_json(const std::vector<Survey>& surveys) {
@@ -328,12 +414,21 @@ std::string check_json(const CheckReport& report) {
 std::string jobs_json(const std::vector<JobList>& clusters) {
   ListPrinter list("jobs");
   Json basis = Json::array();
+  Json comparisons = Json::array();
   for (const JobList& each : clusters) {
+    for (const ComparedRuns& runs : compare_runs(each.jobs)) {
+      Json items = Json::array();
+      for (const Job* job : runs)
+        items.push_back({{"id", job->id.text()},
+                         {"gpu", job->gpu},
+                         {"speed", known(relative_speed(*job, runs))}});
+      comparisons.push_back({{"name", runs.front()->name}, {"runs", items}});
+    }
     for (size_t i = 0; i < each.jobs.size(); ++i)
       list.add(job_json(each.jobs[i], each.outlooks[i], each.cluster));
     if (!each.basis.empty()) basis.push_back(each.basis);
   }
-  return list.finish({{"basis", basis}});
+  return list.finish({{"basis", basis}, {"comparisons", comparisons}});
 }
 
 std::string why_json(const WhyReport& report) {

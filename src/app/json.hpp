@@ -6,12 +6,17 @@
 #include "app/inventory.hpp"
 #include "app/jobs.hpp"
 #include "app/simulate.hpp"
+#include "app/study.hpp"
+#include "app/toolchain.hpp"
 #include "app/usage.hpp"
 #include "app/why.hpp"
 
 namespace hetq {
 
 std::string fit_json(const std::vector<FitReport>& reports);
+std::string study_json(const Study& study);
+std::string binary_json(const BinaryReport& report);
+std::string build_json(const BuildReport& report);
 std::string gpus_json(const std::vector<Survey>& surveys);
 std::string catalogue_json(const GpuCatalogue& catalogue);
 std::string nodes_json(const std::vector<Survey>& surveys);

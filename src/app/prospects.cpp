@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "advise/workloads.hpp"
 #include "app/why.hpp"
 #include "slurmtext/control_text.hpp"
 #include "sys/host.hpp"
@@ -65,9 +66,13 @@ std::string speed_basis(const Job& job, Forecaster& forecaster,
   const bool listed = forecaster.twin().speeds().pace_of(job.name) != nullptr;
   if (!pace || (!listed && pace->slowdowns.size() < 2))
     return "taken to be the same on each GPU, since they are unknown";
-  return (listed ? "from the table" : "learned from earlier runs") +
+  const char* source = pace->is_assumed ? "estimated from data sheets for this workload"
+                                        : "learned from earlier runs";
+  return (listed ? "from the table" : source) +
          (unknown.empty() ? "" : "; unknown on " + in_words(unknown));
 }
+
+}  // namespace
 
 void put_soonest_first(std::vector<FitOption>& options) {
   const auto due = [](const FitOption& option) {
@@ -78,11 +83,10 @@ void put_soonest_first(std::vector<FitOption>& options) {
   std::ranges::stable_sort(options, {}, [&](const FitOption& option) {
     return std::pair(option.needs_other_account, due(option));
   });
+  for (FitOption& option : options) option.soonest = false;
   options.front().soonest = options.size() > 1 && options[0].outlook.finish &&
                             due(options[0]).first < due(options[1]).first;
 }
-
-}  // namespace
 
 Job proposed_job(const Submission& submission, const Query& query, const Cluster& cluster,
                  const Engine& engine) {
@@ -164,7 +168,8 @@ void add_forecasts(FitReport& report, const Job& job, const Query& query, const 
 }
 
 Result<LeftOut> models_to_leave_out(const Submission& submission, const Query& query,
-                                    const std::vector<Route>& routes, Cluster& cluster,
+                                    const std::vector<Route>& routes,
+                                    const std::optional<Workload>& workload, Cluster& cluster,
                                     Engine& engine) {
   std::vector<const GpuModel*> models;
   for (const Route& route : routes) {
@@ -176,12 +181,18 @@ Result<LeftOut> models_to_leave_out(const Submission& submission, const Query& q
   std::vector<Job> own = engine.history(cluster, true);
   SpeedTable speeds = HETQ_TRY(load_speeds(engine, cluster, speeds_path));
   std::erase_if(own, [&](const Job& past) { return past.name != job.name; });
-  if (own.empty() && speeds.empty()) return LeftOut();
-  const auto pace = Twin(cluster, {}, own, std::move(speeds), engine.now()).estimate(job)->pace;
+  if (own.empty() && speeds.empty() && !workload) return LeftOut();
+  const auto assume = [&](Twin& twin) {
+    if (workload) twin.assume(job, {estimated_slowdowns(*workload, cluster, job.gpus, job.gpus)});
+  };
+  Twin alone(cluster, {}, own, std::move(speeds), engine.now());
+  assume(alone);
+  const auto pace = alone.estimate(job)->pace;
   const auto is_known = [&](const GpuModel* model) { return pace && pace->on(model); };
   if (std::ranges::count_if(models, is_known) < 2) return LeftOut();
 
   const auto forecaster = HETQ_TRY(Forecaster::open(engine, cluster, {speeds_path, {}, job}));
+  assume(forecaster->twin());
   std::vector<Proposal> proposals;
   for (const GpuModel* model : models) {
     std::vector<Route> own_routes = routes;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "site/binary_file.hpp"
 #include "slurmtext/request_text.hpp"
 #include "sys/host.hpp"
 #include "sys/process.hpp"
@@ -26,7 +27,22 @@ Result<std::vector<Settings>> read_flags(const Strings& arguments, const OptionR
   return components;
 }
 
-Status read_script(Purpose purpose, const Settings& flags, Submission& submission) {
+/// sbatch takes only scripts.
+void wrap_program(const std::string& path, Settings& flags, Submission& submission) {
+  const auto add = [&](const std::string& name, const std::string& value) {
+    flags.push_back(
+        {name, value, {fmt::format("--{}={}", name, value)}, Source::kFlag, "--" + name});
+  };
+  if (find_setting(flags, "job-name") == nullptr && env_value("SBATCH_JOB_NAME").empty())
+    add("job-name", base_name(path));
+  // A link keeps its name, since a program may act on it.
+  submission.program =
+      path.starts_with('/') ? path : real_path(parent_folder(path)) + "/" + base_name(path);
+  submission.operands[0] = submission.program;
+  add("wrap", "exec " + shell_line(std::exchange(submission.operands, {})));
+}
+
+Status read_script(Purpose purpose, Settings& flags, Submission& submission) {
   const Strings& operands = submission.operands;
   if (find_setting(flags, "wrap") != nullptr) {
     if (operands.empty()) return {};
@@ -47,6 +63,10 @@ Status read_script(Purpose purpose, const Settings& flags, Submission& submissio
   std::string path = operands[0];
   if (!path_exists(path) && !has_text(path, "/") && !find_on_path(path, R_OK).empty())
     path = find_on_path(path, R_OK);
+  if (is_elf_file(path)) {
+    wrap_program(path, flags, submission);
+    return {};
+  }
   auto bytes = read_file(path, kMaxScriptBytes);
   if (!bytes && !flags.empty() && !flags.back().known) {
     bytes.error().remedy =
@@ -111,6 +131,7 @@ Result<Submission> read_submission(Purpose purpose, const Strings& arguments) {
     const Settings& own_flags = flags[std::min(i, flags.size() - 1)];
     settings.insert(settings.end(), environment.begin(), environment.end());
     settings.insert(settings.end(), own_flags.begin(), own_flags.end());
+    claim_model_options(settings);
     submission.requests.push_back(
         HETQ_TRY(read_request(settings, [](const std::string& path) { return read_file(path); })));
   }
@@ -154,8 +175,17 @@ Error where_written(Error error, const Submission& submission, size_t component)
   return error;
 }
 
+bool is_step(const Submission& submission) {
+  return submission.command == SlurmCommand::kSrun && !env_value("SLURM_JOB_ID").empty();
+}
+
 Result<Query> query_of(const Submission& submission, size_t component, const Cluster& cluster) {
-  Result<Query> query = make_query(submission.requests[component], cluster);
+  return query_of(submission, submission.requests[component], component, cluster);
+}
+
+Result<Query> query_of(const Submission& submission, const Request& request, size_t component,
+                       const Cluster& cluster) {
+  Result<Query> query = make_query(request, cluster);
   if (query) return query;
   Error error = where_written(std::move(query.error()), submission, component);
   if (error.place.empty() && submission.script && !submission.operands.empty())

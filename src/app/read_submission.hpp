@@ -23,5 +23,11 @@ Error where_written(Error error, const Submission& submission, size_t component 
 
 /// One component's query. An error's place is where the option at fault was written.
 Result<Query> query_of(const Submission& submission, size_t component, const Cluster& cluster);
+/// The same for a request that was made from that component's.
+Result<Query> query_of(const Submission& submission, const Request& request, size_t component,
+                       const Cluster& cluster);
+
+/// Inside a job, srun starts a step of that job.
+bool is_step(const Submission& submission);
 
 }  // namespace hetq

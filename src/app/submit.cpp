@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include "app/fit.hpp"
+#include "app/job_environment.hpp"
 #include "app/prospects.hpp"
 #include "app/read_submission.hpp"
+#include "engine/local/client/client.hpp"
 #include "match/compile.hpp"
 #include "match/settle.hpp"
 #include "match/warnings.hpp"
@@ -19,30 +21,6 @@ bool has_needs(const Submission& submission, const Cluster& cluster) {
     return mentions_needs(request.constraint, cluster) || mentions_needs(request.prefer, cluster) ||
            asks_for_soonest(request);
   });
-}
-
-/// Inside a job, srun starts a step of that job.
-bool is_step(const Submission& submission) {
-  return submission.command == SlurmCommand::kSrun && !env_value("SLURM_JOB_ID").empty();
-}
-
-/// Refuses needs where hetq cannot see, or cannot override, everything that decides placement.
-Status check_placeable(const Submission& submission) {
-  const std::string remedy = "Use the site's own tags in this job: `hetq nodes` lists them.";
-  if (submission.components.size() > 1) {
-    return bad_input(
-        "needs cannot be used in a heterogeneous job, where one -C overrides every component's",
-        remedy);
-  }
-  if (!submission.opaque.empty())
-    return bad_input("needs cannot be combined with " + submission.opaque, remedy);
-  if (is_step(submission)) {
-    return bad_input(
-        "inside a Slurm job, `run` starts a step on the GPUs that the job has, so needs cannot "
-        "apply",
-        "Put the needs on the job itself, or use `hetq submit` for a new one.");
-  }
-  return {};
 }
 
 /// Slurm accepts a job whose output folder is missing, and it then fails without a trace.
@@ -63,7 +41,7 @@ Strings missing_output_folders(const Submission& submission) {
   return warnings;
 }
 
-Plan pass_through(const Submission& submission, const Cluster& cluster) {
+Plan pass_through(const Submission& submission, const Cluster& cluster, std::string_view arch) {
   Plan plan{.request = submission.requests.front()};
   if (!submission.opaque.empty() || is_step(submission)) return plan;
   for (size_t i = 0; i < submission.requests.size() && !plan.doubt; ++i) {
@@ -72,19 +50,13 @@ Plan pass_through(const Submission& submission, const Cluster& cluster) {
       plan.doubt = query.error();
       break;
     }
-    const FitReport report = report_fit(*query, match(*query, cluster), cluster);
+    const Match found = match(*query, cluster);
+    plan.foreign_arch = foreign_arch(*query, found.routes, arch);
+    const FitReport report = report_fit(*query, found, cluster);
     if (!report.feasible()) plan.doubt = no_fit_error(report);
     for (const std::string& warning : report.warnings) add_unique(plan.warnings, warning);
   }
   return plan;
-}
-
-Error why_nothing_fits(const Query& query, const Match& found, const Cluster& cluster) {
-  const FitReport report = report_fit(query, found, cluster);
-  Error error = no_fit_error(report);
-  for (const std::string& warning : report.warnings)
-    error.remedy += (error.remedy.empty() ? "Note: " : "\nNote: ") + warning;
-  return error;
 }
 
 /// The local engine matches a job itself, so only a refusal costs a look at the machine.
@@ -102,17 +74,103 @@ Failure refused_as_expected(Error doubt, const Error& refusal) {
   return Failure(std::move(doubt));
 }
 
+Result<Plan> plan_on_slurm(const Submission& submission, const Derivation& derivation,
+                           Cluster& cluster, Engine& engine) {
+  // That option is hetq's, so Slurm would never see it and refuse it.
+  if (submission.requests.front().gpu_share) HETQ_TRY(query_of(submission, 0, cluster));
+  const Variant& variant = best_variant(derivation, cluster);
+  if (variant.added.empty() && !has_needs(submission, cluster))
+    return pass_through(submission, cluster, submitting_arch(engine));
+  HETQ_TRY(check_placeable(submission));
+  return compile_for_slurm(HETQ_TRY(query_of(submission, variant, cluster)), cluster, engine,
+                           &submission, derivation.workload);
+}
+
+/// The daemon judges the request itself. What was derived is tried here, to explain a refusal.
+Result<Plan> plan_locally(const Submission& submission, const Derivation& derivation,
+                          const Cluster& cluster, const Engine& engine) {
+  const Variant& variant = best_variant(derivation, cluster);
+  Plan plan{.request = variant.request};
+  const Result<Query> query = query_of(submission, variant, cluster);
+  if (variant.added.empty() && (!query || is_step(submission))) return plan;
+  if (is_step(submission)) HETQ_TRY(check_placeable(submission));
+  const Match found = match(HETQ_TRY(query), cluster);
+  if (!found.feasible() && !variant.added.empty())
+    return Failure(why_nothing_fits(*query, found, cluster));
+  plan.foreign_arch = foreign_arch(*query, found.routes, submitting_arch(engine));
+  return plan;
+}
+
+Result<Plan> plan_with_cluster(const Submission& submission, const std::optional<Binary>& binary,
+                               Engine& engine) {
+  Cluster cluster = HETQ_TRY(engine.cluster(Detail::kAccess));
+  const Derivation derivation = HETQ_TRY(derive_needs(submission, binary, cluster));
+  const Variant& variant = best_variant(derivation, cluster);
+  const Strings lines = derivation_lines(derivation, variant);
+  Result<Plan> plan = engine.speaks_slurm() ? plan_on_slurm(submission, derivation, cluster, engine)
+                                            : plan_locally(submission, derivation, cluster, engine);
+  if (!plan) {
+    std::string& remedy = plan.error().remedy;
+    if (!lines.empty()) remedy += (remedy.empty() ? "" : "\n") + join(lines, "\n");
+    return plan;
+  }
+  plan->notes.insert(plan->notes.begin(), lines.begin(), lines.end());
+  const auto query = derivation.model ? make_query(variant.request, cluster) : bad_input("", "");
+  for (const Strings& more :
+       {derivation.warnings,
+        query ? tight_fits(derivation, variant, match(*query, cluster).routes) : Strings()})
+    plan->warnings.insert(plan->warnings.end(), more.begin(), more.end());
+  return plan;
+}
+
 }  // namespace
 
+std::string submitting_arch(const Engine& engine) {
+  return engine.remote() != nullptr ? engine.remote()->arch : host_arch();
+}
+
+std::string afresh_words(std::string_view arch) {
+  return fmt::format(
+      "on {} nodes the job inherits none of this shell's variables; name those that it needs in "
+      "--export",
+      arch);
+}
+
+Status check_placeable(const Submission& submission) {
+  const std::string remedy = "Use the site's own tags in this job: `hetq nodes` lists them.";
+  if (submission.components.size() > 1) {
+    return bad_input(
+        "needs cannot be used in a heterogeneous job, where one -C overrides every component's",
+        remedy);
+  }
+  if (!submission.opaque.empty())
+    return bad_input("needs cannot be combined with " + submission.opaque, remedy);
+  if (is_step(submission)) {
+    return bad_input(
+        "inside a Slurm job, `run` starts a step on the GPUs that the job has, so needs cannot "
+        "apply",
+        "Put the needs on the job itself, or use `hetq submit` for a new one.");
+  }
+  return {};
+}
+
+Error why_nothing_fits(const Query& query, const Match& found, const Cluster& cluster) {
+  const FitReport report = report_fit(query, found, cluster);
+  Error error = no_fit_error(report);
+  for (const std::string& warning : report.warnings)
+    error.remedy += (error.remedy.empty() ? "Note: " : "\nNote: ") + warning;
+  return error;
+}
+
 Result<Plan> compile_for_slurm(Query query, Cluster& cluster, Engine& engine,
-                               const Submission* submission) {
+                               const Submission* submission,
+                               const std::optional<Workload>& workload) {
   Match found = match(query, cluster);
   if (!found.feasible()) return Failure(why_nothing_fits(query, found, cluster));
-  Settled settled = HETQ_TRY(settle(
-      query, found, cluster, engine.remote() != nullptr ? engine.remote()->arch : host_arch()));
+  Settled settled = HETQ_TRY(settle(query, found, cluster, submitting_arch(engine)));
   if (submission != nullptr) {
-    LeftOut left_out =
-        HETQ_TRY(models_to_leave_out(*submission, query, settled.routes, cluster, engine));
+    LeftOut left_out = HETQ_TRY(
+        models_to_leave_out(*submission, query, settled.routes, workload, cluster, engine));
     query.avoided = std::move(left_out.models);
     std::erase_if(settled.routes,
                   [&](const Route& route) { return contains(query.avoided, route.model); });
@@ -122,6 +180,7 @@ Result<Plan> compile_for_slurm(Query query, Cluster& cluster, Engine& engine,
   found.routes = std::move(compiled.routes);
   Plan plan{std::move(compiled.request), std::move(compiled.notes),
             report_fit(query, found, cluster).warnings};
+  plan.foreign_arch = foreign_arch(query, found.routes, submitting_arch(engine));
   plan.notes.insert(plan.notes.end(), settled.notes.begin(), settled.notes.end());
   return plan;
 }
@@ -140,25 +199,32 @@ Result<Plan> plan_submission(const Submission& submission, Engine& engine) {
     return at("--speeds", bad_input("the one-machine engine has one table of speeds for all jobs",
                                     "Save it as speeds.csv, beside the site file."));
   }
-  if (!engine.speaks_slurm())
-    return Plan{.request = submission.requests.front(), .warnings = reading_warnings(submission)};
-  Cluster cluster = HETQ_TRY(engine.cluster(Detail::kAccess));
-  // That option is hetq's, so Slurm would never see it and refuse it.
-  if (submission.requests.front().gpu_share) HETQ_TRY(query_of(submission, 0, cluster));
-  const bool needs = has_needs(submission, cluster);
-  if (needs) HETQ_TRY(check_placeable(submission));
-  Plan plan = needs ? HETQ_TRY(compile_for_slurm(HETQ_TRY(query_of(submission, 0, cluster)),
-                                                 cluster, engine, &submission))
-                    : pass_through(submission, cluster);
+  const std::optional<Binary> binary = HETQ_TRY(binary_of(submission, engine));
+  // Reading the machine would double the time that a small local job takes.
+  const bool is_simple = !engine.speaks_slurm() && !names_a_source(submission) &&
+                         env_value(kRehearsalVariable).empty() &&
+                         (!binary || (binary->code.units.empty() &&
+                                      (binary->arch.empty() || binary->arch == host_arch())));
+  Plan plan = is_simple ? Plan{.request = submission.requests.front()}
+                        : HETQ_TRY(plan_with_cluster(submission, binary, engine));
+  plan.submission = submission;
+  if (!plan.foreign_arch.empty() && !submission.has("export") &&
+      submission.components.size() == 1) {
+    set_job_environment(plan.submission, {"HETQ_ARCH=" + plan.foreign_arch}, true);
+    plan.notes.push_back(afresh_words(plan.foreign_arch));
+    std::erase_if(plan.warnings,
+                  [](const std::string& each) { return has_text(each, "PATH and modules"); });
+  }
   for (const Strings& more :
-       {reading_warnings(submission),
-        engine.remote() == nullptr ? missing_output_folders(submission) : Strings()})
+       {reading_warnings(submission), engine.speaks_slurm() && engine.remote() == nullptr
+                                          ? missing_output_folders(submission)
+                                          : Strings()})
     plan.warnings.insert(plan.warnings.end(), more.begin(), more.end());
   return plan;
 }
 
-Result<int> carry_out(const Plan& plan, const Submission& submission, Engine& engine,
-                      const Progress& progress) {
+Result<int> carry_out(const Plan& plan, Engine& engine, const Progress& progress) {
+  const Submission& submission = plan.submission;
   const auto voice_doubt = [&] {
     if (plan.doubt)
       progress.say("hetq: warning: Slurm takes the job, but it may never start. " +
@@ -186,8 +252,8 @@ Result<int> carry_out(const Plan& plan, const Submission& submission, Engine& en
   return refused_as_expected(*plan.doubt, status.error());
 }
 
-Result<std::string> dry_run(const Plan& plan, const Submission& submission, Engine& engine,
-                            const Progress& progress) {
+Result<std::string> dry_run(const Plan& plan, Engine& engine, const Progress& progress) {
+  const Submission& submission = plan.submission;
   if (engine.speaks_slurm()) {
     for (const std::string& note : HETQ_TRY(judge_unknown_options(submission)))
       progress.say("hetq: warning: " + note);

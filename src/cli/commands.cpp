@@ -4,16 +4,17 @@
 
 #include "app/json.hpp"
 #include "app/read_submission.hpp"
-#include "app/submit.hpp"
 #include "cli/console.hpp"
 #include "cli/engine_commands.hpp"
 #include "cli/forecast_commands.hpp"
 #include "cli/help.hpp"
 #include "cli/invocation.hpp"
+#include "cli/job_commands.hpp"
 #include "cli/job_views.hpp"
 #include "cli/manage_commands.hpp"
 #include "cli/node_view.hpp"
 #include "cli/site_commands.hpp"
+#include "cli/toolchain_command.hpp"
 #include "cli/views.hpp"
 #include "model/hostlist.hpp"
 #include "site/catalogue_file.hpp"
@@ -25,8 +26,6 @@ namespace hetq {
 namespace {
 
 using enum Arity;
-
-constexpr int kAnswerIsNo = static_cast<int>(ErrorKind::kNo);
 
 Result<int> show_hardware(const Invocation& call, bool gpus) {
   Request filter = HETQ_TRY(read_request(call.settings, {}));
@@ -117,41 +116,6 @@ Result<int> cancel_command(const Invocation& call) {
   return 0;
 }
 
-Result<int> fit_command(const Submission& submission) {
-  std::vector<Target> targets = HETQ_TRY(open_targets(submission.settings()));
-  const std::vector<FitReport> reports = HETQ_TRY(fit(submission, targets));
-  for (const FitReport& report : reports) {
-    if (!submission.has("json"))
-      print_section(reports.size(), report.cluster, fit_view(report, current_screen()));
-    warn(report.warnings);
-  }
-  if (submission.has("json")) print(fit_json(reports));
-  return std::ranges::any_of(reports, &FitReport::feasible) ? 0 : kAnswerIsNo;
-}
-
-void announce(const Submission& submission, const JobId& id, std::string_view cluster) {
-  if (submission.has("json")) return print(object_json({{"id", id.text()}}));
-  if (submission.has("parsable"))
-    return print(fmt::format("{}{}{}\n", id.text(), cluster.empty() ? "" : ";", cluster));
-  if (submission.has("quiet")) return;
-  print(fmt::format("Submitted batch job {}{}{}\n", id.text(),
-                    cluster.empty() ? "" : " on cluster ", cluster));
-}
-
-Result<int> job_command(const Submission& submission) {
-  const Target target = HETQ_TRY(open_one_target(submission.settings()));
-  const Plan plan = HETQ_TRY(plan_submission(submission, *target.engine));
-  warn(plan.warnings);
-  for (const std::string& note : submission.has("quiet") ? Strings() : plan.notes)
-    say("hetq: " + note);
-  const Progress progress{
-      [&](const JobId& id, std::string_view cluster) { announce(submission, id, cluster); }, say};
-  if (!submission.has("dry-run")) return carry_out(plan, submission, *target.engine, progress);
-  const std::string line = HETQ_TRY(dry_run(plan, submission, *target.engine, progress));
-  print(submission.has("json") ? object_json({{"command", line}}) : line + "\n");
-  return 0;
-}
-
 struct CommandEntry {
   std::string_view name;
   /// A job's options are Slurm's. Any other command lists its own.
@@ -178,6 +142,7 @@ const std::vector<CommandEntry>& commands() {
        {},
        {{"me"}, {"user", 'u', kRequired}, {"all", 'a'}, {"tasks"}, {"speeds", 0, kRequired}},
        jobs_command},
+      {"toolchain", {}, {{"shell"}}, toolchain_command},
       {"why", {}, {{"speeds", 0, kRequired}}, why_command},
       {"simulate",
        {},
@@ -224,7 +189,7 @@ Result<int> run_entry(const CommandEntry& command, const Strings& arguments) {
   const Submission submission = HETQ_TRY(read_submission(*command.purpose, arguments));
   if (submission.has("version")) return printed(version_text() + "\n");
   if (submission.requests.empty()) return printed(command_help(command.name));
-  return command.purpose == Purpose::kFit ? fit_command(submission) : job_command(submission);
+  return job_command(*command.purpose, submission, arguments);
 }
 
 }  // namespace

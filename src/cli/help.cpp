@@ -17,11 +17,27 @@ constexpr std::string_view kNeeds = R"(
 Needs go in -C, beside the site's own tags. Quote them. Join them with & and |,
 which are read left to right.
   GPU numbers    vram>=80G  cc>=8.0  fp64>=20  fp32>=60  bandwidth>=2T
+                 usable>=71.5G
   GPU names      gpu=h100  gpu!=p100  gen>=ampere  vendor=amd  target=gfx942
   GPU abilities  fp64 bf16 fp8 tensor rt nvlink xgmi unified coherent mig
-                 cuda hip sycl
+                 cuda hip sycl whole anygpu
   Host           arch=aarch64  cpu=epyc-7513  uarch=zen3  ghz>=3
                  infiniband confidential
+  A binary's     elf=aarch64  kernels=sm_80+compute_90
+)";
+
+constexpr std::string_view kSources = R"(
+Or let hetq work the needs out:
+  --for NAME    an application or a kind: pytorch, vllm, gromacs, cfd, ...
+  --model MODEL a config.json, its folder, a name in the Hugging Face cache, or
+                a size such as 70B. With no --gpus, hetq finds how many
+  --dtype TYPE  its weights: fp32, fp16, bf16, fp8, int8 or int4
+  --context N, --batch N
+                tokens in a sequence (4096), and sequences at once (1)
+  --train WAY   full, lora or qlora
+  --shard WAY   fsdp (the default), zero1, zero2, zero3 or none
+  --binary PATH leave out nodes that cannot run it. A command that is a binary
+                is checked anyway, unless PATH is none
 )";
 
 struct Page {
@@ -29,6 +45,7 @@ struct Page {
   std::string_view usage;  ///< With a line end after it for a command that takes no target.
   std::string_view examples;
   bool takes_needs = false;
+  bool takes_sources = false;
 };
 
 constexpr auto kPages = std::to_array<Page>({
@@ -63,17 +80,20 @@ run, say why, and list the nearest requests that can. It takes sbatch's options
 and scripts, and submits nothing. The job's name (-J) finds its earlier runs.
 Exit status: 0 if it can run, 1 if not, 2 for bad input.
 
+  --guide       ask what the job is, and end with its #SBATCH lines
   --speeds FILE a table of each job name's speed on each GPU
   --json        print JSON)",
      R"(  hetq fit --gpus=2 -C 'vram>=80G&fp64' -t 4:00:00
   hetq fit train.sh --on examples/vacc.toml
+  hetq fit --for vllm --model 70B --on examples/vacc.toml
 )",
-     true},
+     true, true},
     {"submit", R"(Usage: hetq submit [OPTION]... SCRIPT [ARGUMENT]...
 Queue a batch job. It takes sbatch's options and #SBATCH lines, plus needs.
 hetq's own options go before the script, or on #HETQ lines in it.
 
   --wrap=TEXT   run a shell command instead of a script
+  --each gpu    run it once on every GPU model that the request allows
   -W, --wait    wait for the job, and exit as it did
   --choose=soonest
                 leave out GPUs on which the job would clearly finish later;
@@ -88,7 +108,7 @@ hetq's own options go before the script, or on #HETQ lines in it.
      R"(  hetq submit --gpus=2 -C 'vram>=80G&fp64' job.sh
   hetq submit --dry-run --gpus=1 -C 'gen>=hopper' --wrap=nvidia-smi
 )",
-     true},
+     true, true},
     {"run", R"(Usage: hetq run [OPTION]... COMMAND [ARGUMENT]...
 Run a command as a job, with its input and output here, and exit as it did.
 It takes srun's options, plus needs.
@@ -97,14 +117,27 @@ It takes srun's options, plus needs.
      R"(  hetq run --gpus=1 -C bf16 python train.py
   hetq run -c 2 make -j2
 )",
-     true},
+     true, true},
     {"shell", R"(Usage: hetq shell [OPTION]...
 Start your shell as a job. It takes srun's options, plus needs.
 
   --dry-run     print the plain srun command, and run nothing)",
      R"(  hetq shell --gpus=1 -C 'gpu=a100&vram>=80G' -t 30
 )",
-     true},
+     true, true},
+    {"toolchain", R"(Usage: hetq toolchain [OPTION]... [GPU|NODE]...
+       hetq toolchain [OPTION]... BINARY
+Say how to build for those GPUs here, or for all: the compiler, its flags and
+the CMake variables, with one fat binary for as many as can share one. Given an
+executable or a library, say what it was built for and which nodes can run it.
+Exit status: 1 if no compiler here will do, or no node can run it.
+
+  --shell       print lines to eval
+  --json        print JSON)",
+     R"(  hetq toolchain a100 h100 --on examples/cosma.toml
+  hetq toolchain mi300x --shell --on examples/cosma.toml
+  hetq toolchain ./solver
+)"},
     {"jobs", R"(Usage: hetq jobs [OPTION]... [ID]...
 Show the queue with forecasts, and your jobs that have just ended.
 
@@ -278,7 +311,7 @@ hook, with which sbatch and srun take needs.
 )"},
     {"site docs", R"(Usage: hetq site docs [OPTION]... [SITE]
 Generate the site's pages for MkDocs or Sphinx: nodes, GPUs, partitions and
-access, compilers, tags, and example requests, each of which is checked.
+access, a decision guide, how to build, tags, and checked example requests.
 
   -o FOLDER     write the pages there, and not to standard output
   --on TARGET   show the states and tags that this Slurm has now
@@ -367,6 +400,7 @@ Usage: hetq COMMAND [OPTION]...
   run, shell    run a command or a shell as a job, as srun does
   jobs, logs    the queue; a job's output
   why           why a job waits or has failed, and what to change
+  toolchain     how to build for a GPU; where a binary can run
   cancel        end jobs
   update, retry change, hold or release jobs; run them again
   usage         GPU hours by user, account and model
@@ -401,6 +435,7 @@ std::string command_help(std::string_view command) {
   return std::string(page.usage)
       .append(page.usage.ends_with('\n') ? "" : kTargetOptions)
       .append(page.takes_needs ? kNeeds : "")
+      .append(page.takes_sources ? kSources : "")
       .append("\nExamples:\n")
       .append(page.examples);
 }

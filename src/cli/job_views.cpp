@@ -90,6 +90,23 @@ Outlook array_outlook(std::span<const Job> parts, std::span<const Outlook> outlo
   return all;
 }
 
+std::string comparisons_view(const std::vector<Job>& jobs, Screen screen) {
+  std::string text;
+  for (const ComparedRuns& runs : compare_runs(jobs)) {
+    std::vector<Row> rows;
+    for (const Job* job : runs) {
+      const auto speed = relative_speed(*job, runs);
+      rows.push_back(
+          {job->gpu, job->id.text(), speed ? duration_flag(*job->ended - *job->started) : "",
+           speed ? Cell(fmt::format("{:.2f}x", *speed)) : Cell(job->state, state_colour(*job))});
+    }
+    text +=
+        fmt::format("\n{} by GPU:\n{}", printable(runs.front()->name),
+                    render_table({{"GPU"}, {"ID"}, {"TIME"}, {"SPEED"}}, std::move(rows), screen));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string clock_words(Time time, Time now) {
@@ -126,7 +143,8 @@ std::string jobs_view(const JobList& list, bool each_task, Screen screen) {
                        {"PARTITION", 4},
                        {"NODES", 3},
                        {"REASON"}},
-                      std::move(rows), screen);
+                      std::move(rows), screen) +
+         comparisons_view(jobs, screen);
 }
 
 std::string usage_view(const UsageReport& report, Screen screen) {

@@ -57,6 +57,16 @@ Cell finish_cell(const FitOption& option, Time now) {
   return {time, option.verdict == Verdict::kLater ? Colour::kDim : Colour::kPlain};
 }
 
+std::string takes_words(const FitOption& option, const Derivation& derivation, bool with_nodes) {
+  Strings parts;
+  if (derivation.finds_count) {
+    const Bytes each = memory_bill(*derivation.model, option.gpus_taken).total;
+    parts.push_back(fmt::format("{} x {}", option.gpus_taken, memory_words(each)));
+  }
+  if (with_nodes) parts.push_back(counted(static_cast<int64_t>(option.node_count), "node"));
+  return join(parts, ", ");
+}
+
 std::string gpu_remarks(const GpuSummary& gpu) {
   Strings remarks;
   if (gpu.out_of_service > 0)
@@ -118,7 +128,14 @@ std::string wrapped(std::string_view lead, const Strings& items, Screen screen) 
 }  // namespace
 
 std::string fit_view(const FitReport& report, Screen screen) {
-  if (!report.feasible()) return describe(no_fit_error(report)) + "\n";
+  const Derivation& derivation = report.derivation;
+  std::string lead;
+  for (const std::string& line : derivation.variants.empty()
+                                     ? Strings()
+                                     : derivation_lines(derivation, derivation.variants[0]))
+    lead += printable(line) + "\n";
+  if (!lead.empty()) lead += "\n";
+  if (!report.feasible()) return lead + describe(no_fit_error(report)) + "\n";
   const auto varies = [&](auto member) {
     return std::ranges::any_of(
         report.options, [&](auto& option) { return option.*member != report.options[0].*member; });
@@ -127,19 +144,19 @@ std::string fit_view(const FitReport& report, Screen screen) {
   std::vector<Row> rows;
   for (const FitOption& option : report.options) {
     const Row gpu = option.model ? gpu_cells(*option.model) : Row{option.gpu, "", "", ""};
-    rows.push_back(joined(
-        gpu,
-        {option.gpus > 0 ? free_cell(option.free_gpus, option.gpus) : "",
-         several_nodes ? counted(static_cast<int64_t>(option.node_count), "node") : "",
-         start_cell(option, report.asked_at),
-         option.outlook.length ? range_words(*option.outlook.length) : "",
-         finish_cell(option, report.asked_at),
-         where_text(option.partitions, option.ssh_nodes),
-         {join(option.accounts, ","), option.needs_other_account ? Colour::kWarn : Colour::kPlain},
-         varies(&FitOption::arch) ? option.arch : "",
-         fold_hosts(option.nodes)}));
+    rows.push_back(joined(gpu, {option.gpus > 0 ? free_cell(option.free_gpus, option.gpus) : "",
+                                takes_words(option, derivation, several_nodes),
+                                start_cell(option, report.asked_at),
+                                option.outlook.length ? range_words(*option.outlook.length) : "",
+                                finish_cell(option, report.asked_at),
+                                where_text(option.partitions, option.ssh_nodes),
+                                {join(option.accounts, ","),
+                                 option.needs_other_account ? Colour::kWarn : Colour::kPlain},
+                                varies(&FitOption::arch) ? option.arch : "",
+                                fold_hosts(option.nodes)}));
   }
   std::string text =
+      lead +
       render_table({{"GPU"},
                     {"VRAM"},
                     {"FP64", 4},

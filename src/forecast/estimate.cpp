@@ -37,6 +37,7 @@ Duration Estimate::draw(Random& random, double slowdown, Duration most, Duration
     while (circle != circles.end() && random.uniform() > (*circle)->weight) ++circle;
     if (circle == circles.end() && limit >= kForever) --circle;
     double seconds = share_of_limit(random.uniform()) * seconds_in(limit);
+    if (circles.empty() && pace && pace->is_assumed) seconds *= slowdown;
     if (circle != circles.end()) {
       const Spread& spread = **circle;
       const double log = spread.logs[random.below(spread.logs.size())];

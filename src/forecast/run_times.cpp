@@ -52,6 +52,22 @@ std::shared_ptr<const Spread> RunTimes::Pool::spread(bool to_completion, double 
   return known = std::make_shared<const Spread>(std::move(spread));
 }
 
+std::vector<RunTimes::Run> RunTimes::latest_study(const std::vector<Run>& runs) {
+  for (auto last = runs.rbegin(); last != runs.rend() && last->submitted; ++last) {
+    std::vector<Run> together;
+    std::vector<const GpuModel*> models;
+    for (const Run& run : runs) {
+      if (!run.submitted || abs(*run.submitted - *last->submitted) > kStudySpan) continue;
+      together.push_back(run);
+      add_unique(models, run.model);
+    }
+    if (models.size() < together.size()) continue;
+    std::erase_if(together, [](const Run& run) { return !run.completed || run.model == nullptr; });
+    if (together.size() > 1) return together;
+  }
+  return {};
+}
+
 // A model counts as faster or slower than the most used one only where chance would hardly do that.
 std::shared_ptr<const Pace> RunTimes::pace_from(const std::vector<Run>& runs) {
   constexpr double kClearErrors = 2.5;
@@ -77,14 +93,22 @@ std::shared_ptr<const Pace> RunTimes::pace_from(const std::vector<Run>& runs) {
     const double error = std::sqrt(scatter / freedom * (1 / moments.count + 1 / usual.count));
     pace.slowdowns.emplace_back(model, std::abs(gap) > kClearErrors * error ? std::exp(gap) : 1);
   }
+  // The runs of a study did the same work, so one on each model is enough.
+  const std::vector<Run> study = models.size() > 1 ? latest_study(runs) : std::vector<Run>();
+  for (auto& [model, slowdown] : pace.slowdowns) {
+    const auto run = std::ranges::find(study, model, &Run::model);
+    if (run != study.end())
+      slowdown = *pace.on(study.front().model) * std::exp(run->log - study.front().log);
+  }
   return std::make_shared<const Pace>(std::move(pace));
 }
 
-void RunTimes::learn(const JobKind& kind, Duration length, const GpuModel* model, bool completed) {
+void RunTimes::learn(const JobKind& kind, Duration length, const GpuModel* model, bool completed,
+                     std::optional<Time> submitted) {
   ++lessons_;
   const auto listed = table_.pace_of(kind.name);
   const double seconds = seconds_in(length) / (listed ? listed->on(model).value_or(1) : 1);
-  const Run run{log_of(seconds), model, completed};
+  const Run run{log_of(seconds), model, completed, submitted};
   Person& person = people_[kind.user];
   Application& application = person.applications[{kind.name, kind.gpus}];
   application.learned_pace.reset();
@@ -95,6 +119,13 @@ void RunTimes::learn(const JobKind& kind, Duration length, const GpuModel* model
   if (kind.limit >= kForever) return;
   for (Pool* pool : {&person.habits.shares, &site_.shares})
     pool->add({run.log - log_of(seconds_in(kind.limit)), model, completed});
+}
+
+void RunTimes::assume(const JobKind& kind, Pace pace) {
+  Application& application = people_[kind.user].applications[{kind.name, kind.gpus}];
+  pace.is_assumed = true;
+  application.assumed_pace = std::make_shared<const Pace>(std::move(pace));
+  application.estimates.clear();
 }
 
 std::shared_ptr<const Estimate> RunTimes::estimate(const JobKind& kind, bool to_completion) {
@@ -109,7 +140,9 @@ std::shared_ptr<const Estimate> RunTimes::estimate(const JobKind& kind, bool to_
       limited ? Basis::kLimit : Basis::kNothing, {}, kind.limit, table_.pace_of(kind.name)};
   if (!estimate.pace && !application.learned_pace)
     application.learned_pace = pace_from(application.all.runs());
-  const auto learned = estimate.pace ? nullptr : *application.learned_pace;
+  auto learned = estimate.pace ? nullptr : *application.learned_pace;
+  if (!estimate.pace && application.assumed_pace && (!learned || learned->slowdowns.size() < 2))
+    learned = application.assumed_pace;
   if (learned) estimate.pace = learned;
   const auto add = [&](Basis basis, std::shared_ptr<const Spread> spread) {
     if (!spread) return;

@@ -16,12 +16,19 @@ struct JobKind {
   Duration limit = kForever;
 };
 
+/// Like jobs that are submitted within this time, each to another model, are a study of speeds.
+inline constexpr Duration kStudySpan{30};
+
 class RunTimes {
  public:
   explicit RunTimes(SpeedTable table = {}) : table_(std::move(table)) {}
 
   /// In order of time. `model` is null where it had no GPU, or an unknown one.
-  void learn(const JobKind& kind, Duration length, const GpuModel* model, bool completed);
+  void learn(const JobKind& kind, Duration length, const GpuModel* model, bool completed,
+             std::optional<Time> submitted = {});
+
+  /// Speeds to go by for such jobs, until they have run on two models.
+  void assume(const JobKind& kind, Pace pace);
 
   /// From like jobs of that user, then from the user's other jobs, then from everyone's. With
   /// `to_completion`, runs that failed or were cut short do not count.
@@ -34,6 +41,7 @@ class RunTimes {
     float log = 0;
     const GpuModel* model = nullptr;
     bool completed = false;
+    std::optional<Time> submitted{};
   };
   /// The latest runs of one circle.
   class Pool {
@@ -53,6 +61,7 @@ class RunTimes {
     Pool all;
     std::map<Duration, Pool> by_limit;
     std::optional<std::shared_ptr<const Pace>> learned_pace;
+    std::shared_ptr<const Pace> assumed_pace;
     std::map<std::pair<Duration, bool>, std::shared_ptr<const Estimate>> estimates;
     int64_t estimated_at = -1;
   };
@@ -66,6 +75,7 @@ class RunTimes {
     Habits habits;
   };
 
+  static std::vector<Run> latest_study(const std::vector<Run>& runs);
   static std::shared_ptr<const Pace> pace_from(const std::vector<Run>& runs);
 
   SpeedTable table_;

@@ -76,7 +76,7 @@ void Twin::learn(std::span<const Job> history) {
   for (const Job* job : ended) {
     const Duration length = *job->ended - *job->started;
     run_times_.learn(casting_.kind_of(*job), length, casting_.model_of(*job),
-                     job->state == "COMPLETED");
+                     job->state == "COMPLETED", job->submitted);
     if (!stage.policy.by_turns) continue;
     const double amount = FairShare::rate_of(job->gpus, job->cpus) * seconds_in(length);
     stage.gpu_seconds[job->user] +=

@@ -45,6 +45,9 @@ class Twin {
   std::optional<Quota> impossible_quota(const Proposal& proposal);
   /// For a run to completion.
   std::shared_ptr<const Estimate> estimate(const Job& job);
+  void assume(const Job& job, Pace pace) {
+    run_times_.assume(casting_.kind_of(job), std::move(pace));
+  }
   std::shared_ptr<const Demand> demand_of(const Job& job) { return casting_.demand_of(job); }
 
   /// How many ended jobs it has learned from.

@@ -53,6 +53,15 @@ std::optional<std::string> size_need_text(const Term& term, const Cluster& clust
   return fmt::format("vram>={:g}G", *hint->vram_gb);
 }
 
+/// A model's memory on each GPU holds only for the number of GPUs that it was worked out for.
+bool keeps_derived(const Query& query, const Request& fix) {
+  const bool same_count =
+      amount_of(fix, Kind::kGpuCount) == amount_of(query.request, Kind::kGpuCount);
+  return std::ranges::all_of(query.derived, [&](const std::string& term) {
+    return has_text(fix.constraint, term) && (same_count || !term.starts_with("usable"));
+  });
+}
+
 /// Builds one fix: gives terms up until the query runs, then takes back what it can of each.
 class Repair {
  public:
@@ -220,7 +229,8 @@ std::vector<Request> find_fixes(const Query& query, const RequestTerms& conflict
   });
   for (const RequestTerm& term : order) {
     if (query.out_of_trials()) break;
-    if (auto fix = Repair(query, cluster).giving_up(term)) add_unique(fixes, std::move(*fix));
+    auto fix = Repair(query, cluster).giving_up(term);
+    if (fix && keeps_derived(query, *fix)) add_unique(fixes, std::move(*fix));
   }
   return fixes;
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "model/identify.hpp"
+#include "model/kernels.hpp"
 
 namespace hetq {
 
@@ -18,8 +19,12 @@ enum class FactKind {
   kBackEnd,
   kLink,
   kSlice,
+  kUsable,
+  kKernels,
+  kAnyGpu,
   // The host's facts follow.
   kHostWord,
+  kElf,
   kClock,
   kInfiniband,
   kConfidential,
@@ -36,7 +41,8 @@ struct Fact {
 
   [[nodiscard]] bool stands_alone() const { return example.empty() || name == "fp64"; }
   [[nodiscard]] bool ordered() const {
-    return number != nullptr || kind == FactKind::kGeneration || kind == FactKind::kClock;
+    return number != nullptr || kind == FactKind::kGeneration || kind == FactKind::kClock ||
+           kind == FactKind::kUsable;
   }
 };
 
@@ -66,6 +72,11 @@ constexpr auto kFacts = std::to_array<Fact>({
     {"nvlink", kLink},
     {"xgmi", kLink},
     {"mig", kSlice},
+    {"whole", kSlice},
+    {"anygpu", kAnyGpu},
+    {"usable", kUsable, "usable>=71.5G"},
+    {"kernels", kKernels, "kernels=sm_80+compute_90"},
+    {"elf", kElf, "elf=aarch64"},
     {.name = "arch", .kind = kHostWord, .example = "arch=aarch64", .host_word = &HostFacts::arch},
     {.name = "cpu", .kind = kHostWord, .example = "cpu=epyc-7513", .host_word = &HostFacts::cpu},
     {.name = "uarch", .kind = kHostWord, .example = "uarch=zen3", .host_word = &HostFacts::uarch},
@@ -100,8 +111,8 @@ std::optional<double> read_number(std::string_view value, const Fact& fact) {
   const auto number = to_number(value.substr(0, digits));
   const std::string unit = lower(trim(value.substr(digits)));
   if (!number || unit.empty()) return number;
-  if (fact.name == "vram" || fact.name == "bandwidth") {
-    const double step = fact.name == "vram" ? 1024 : 1000;
+  if (fact.name == "vram" || fact.name == "usable" || fact.name == "bandwidth") {
+    const double step = fact.name == "bandwidth" ? 1000 : 1024;
     if (!contains(Strings{"", "b", "ib", "b/s"}, unit.substr(1))) return std::nullopt;
     if (unit[0] == 'm') return *number / step;
     if (unit[0] == 't') return *number * step;
@@ -135,6 +146,10 @@ std::string fp64_share_words(const GpuModel& model) {
   if (!spec.fp64_tflops || !spec.fp32_tflops || *spec.fp64_tflops <= 0) return "";
   const double share = std::exp2(std::round(std::log2(*spec.fp32_tflops / *spec.fp64_tflops)));
   return fmt::format("FP64 at 1/{:.0f} rate", share);
+}
+
+std::optional<double> usable_gib(const GpuSpec& spec) {
+  return spec.memory() > Bytes() ? std::optional(spec.memory().in_gib()) : std::nullopt;
 }
 
 std::string labelled(std::string_view label, const std::string& value) {
@@ -205,19 +220,25 @@ Status Need::read_value(std::string_view value, const Cluster& cluster) {
   };
   word_ = lower(value);
   if (name_tokens(value).empty()) return malformed();
-  if (fact_->number != nullptr || fact_->kind == kClock) {
+  if (fact_->number != nullptr || fact_->kind == kClock || fact_->kind == kUsable) {
     const auto number = read_number(value, *fact_);
     if (!number || (fact_->name == "cc" && *number >= 30)) return malformed();
     number_ = *number;
     return {};
   }
   if (fact_->kind == kGpuModel) return read_gpu_name(value, cluster);
+  if (fact_->kind == kKernels || fact_->kind == kElf) {
+    if (comparison_ != Comparison::kEqual) return malformed();
+    for (const std::string_view target : split(word_, '+')) targets_.emplace_back(trim(target));
+    if (fact_->kind == kKernels)
+      return std::ranges::all_of(targets_, is_kernel_target) ? Status() : malformed();
+  }
   if (fact_->kind == kGeneration) {
     if (has_text(word_, "lovelace")) word_ = "ada";
     return one_of(word_, "GPU generations", generation_names());
   }
   if (fact_->name == "vendor") return one_of(word_, "GPU vendors", {"nvidia", "amd", "intel"});
-  if (fact_->name == "arch") {
+  if (fact_->name == "arch" || fact_->kind == kElf) {
     if (!canonical_arch(word_).empty()) word_ = canonical_arch(word_);
     return one_of(word_, "CPU architectures", {"x86_64", "aarch64", "ppc64le"});
   }
@@ -295,7 +316,9 @@ Truth Need::judge_gpu(const GpuSpec& spec) const {
     case kLink:
       return equal_if(!spec.link.empty(),
                       (spec.link == "nvswitch" ? "nvlink" : spec.link) == fact_->name);
-    case kSlice: return truth(spec.is_slice);
+    case kSlice: return truth(spec.is_slice == (fact_->name == "mig"));
+    case kAnyGpu: return Truth::kTrue;
+    case kUsable: return compare(usable_gib(spec));
     default:
       return spec.abilities ? truth(contains(*spec.abilities, fact_->name)) : Truth::kUnknown;
   }
@@ -304,6 +327,7 @@ Truth Need::judge_gpu(const GpuSpec& spec) const {
 Truth Need::judge_host(const HostFacts& host) const {
   switch (fact_->kind) {
     case kClock: return compare(host.ghz);
+    case kElf: return truth(host.arch.empty() || host.arch == word_);
     case kInfiniband:
       return equal_if(host.infiniband_rails.has_value(), host.infiniband_rails.value_or(0) > 0);
     case kConfidential:
@@ -320,6 +344,9 @@ Truth Need::judge(Subject subject) const {
   if (subject.gpus == nullptr) return Truth::kFalse;
   if (fact_->kind == kGpuModel && lower(subject.gpus->type) == word_) return equal_if(true, true);
   const auto& variants = subject.gpus->model->variants;
+  if (fact_->kind == kKernels)
+    return truth(
+        std::ranges::any_of(variants, [&](auto& spec) { return may_run(targets_, spec); }));
   const Truth first = judge_gpu(variants.front());
   const auto agrees = [&](const GpuSpec& spec) { return judge_gpu(spec) == first; };
   return std::ranges::all_of(variants, agrees) ? first : Truth::kUnknown;
@@ -330,9 +357,13 @@ std::string Need::found_on(Subject subject) const {
   std::string lacks = judge(subject) == Truth::kFalse ? fmt::format("no {}", fact_->name) : "";
   if (fact_->kind == kClock) return host.ghz ? fmt::format("{:g} GHz", *host.ghz) : "";
   if (fact_->kind == kHostWord) return labelled(fact_->name, host.*fact_->host_word);
+  if (fact_->kind == kElf) return labelled("arch", host.arch);
   if (!about_gpu()) return lacks;
   if (subject.gpus == nullptr) return "no GPU";
   const GpuModel& model = *subject.gpus->model;
+  if (fact_->kind == kKernels) return labelled("target", model.shared(&GpuSpec::target));
+  if (fact_->kind == kUsable)
+    return model.least_memory() > Bytes() ? memory_words(model.least_memory()) : "";
   if (fact_->word != nullptr) {
     return labelled(fact_->kind == kBackEnd ? "vendor" : fact_->name, model.shared(fact_->word));
   }
@@ -350,8 +381,10 @@ std::optional<std::pair<double, std::string>> Need::tightest_for(Subject subject
   if (fact_->number != nullptr && subject.gpus != nullptr) {
     value = std::ranges::min(subject.gpus->model->variants, {}, fact_->number).*fact_->number;
   }
+  if (fact_->kind == kUsable && subject.gpus != nullptr)
+    value = usable_gib(std::ranges::min(subject.gpus->model->variants, {}, &GpuSpec::memory));
   if (!value) return std::nullopt;
-  const bool sized = fact_->name == "vram" || fact_->name == "bandwidth";
+  const bool sized = fact_->kind == kUsable || fact_->name == "vram" || fact_->name == "bandwidth";
   const double floored = std::floor(*value * 100 + 1e-6) / 100;
   return std::pair(*value, fact_->name == "cc"
                                ? fmt::format("cc>={:.1f}", *value)
@@ -364,12 +397,13 @@ bool Need::about_gpu() const { return fact_->kind < kHostWord; }
 
 bool Need::chooses_vendor() const {
   return comparison_ != Comparison::kNotEqual &&
-         (fact_->word != nullptr || fact_->kind == kGpuModel);
+         (fact_->word != nullptr || fact_->kind == kGpuModel || fact_->kind == kKernels);
 }
 
 bool Need::chooses_arch() const {
-  return fact_->name == "arch" || (comparison_ == Comparison::kEqual &&
-                                   (fact_->kind == kHostWord || fact_->kind == kGpuModel));
+  return fact_->name == "arch" || fact_->kind == kElf ||
+         (comparison_ == Comparison::kEqual &&
+          (fact_->kind == kHostWord || fact_->kind == kGpuModel));
 }
 
 }  // namespace hetq

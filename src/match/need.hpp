@@ -55,6 +55,7 @@ class Need {
   Comparison comparison_ = Comparison::kBare;
   double number_ = 0;
   std::string word_;
+  Strings targets_;
   std::optional<GpuHint> hint_;
 };
 

@@ -18,6 +18,7 @@ struct Query {
   bool mix_models = false;   ///< Take a plain request's nodes together, whatever their GPUs.
   std::vector<const GpuModel*> avoided;  ///< They meet the needs, but the job is not to get them.
   bool gpu_implied = false;  ///< A GPU need came with no GPU count, so `request` asks for one.
+  Strings derived;           ///< Terms that follow from the job itself, which no fix may give up.
   /// If set, each verdict on this query or a copy counts it down, and at zero a diagnosis stops
   /// looking for better answers.
   int64_t* trials_left = nullptr;

@@ -29,9 +29,10 @@ bool label_fits(std::string_view label, const std::vector<const Term*>& terms) {
   return std::ranges::any_of(terms, [&](const Term* term) {
     if (!term->need) return false;
     const std::string_view fact = term->need->fact_name();
+    if (fact == "kernels") return has_text(word, "cc");
     if (fact == "gpu") return has_text(word, "sku") || has_text(word, "model");
     return has_text(word, fact.starts_with("fp") ? "fp" : fact) ||
-           (fact == "vram" && has_text(word, "mem"));
+           ((fact == "vram" || fact == "usable") && has_text(word, "mem"));
   });
 }
 

@@ -31,7 +31,9 @@ std::string memory_meant_as_vram(const Case& c) {
   constexpr double kLeastSuspectGb = 40;
   const auto size = c.request.memory ? c.request.memory : c.request.memory_per_gpu;
   const double gb = size ? size->in_gib() : 0;
-  if (gb < kLeastSuspectGb || has_text(lower(c.request.constraint), "vram")) return "";
+  if (gb < kLeastSuspectGb || has_text(lower(c.request.constraint), "vram") ||
+      has_text(c.request.constraint, "usable"))
+    return "";
   bool size_of_a_gpu = false;
   for (const Hardware* hardware : c.cluster.hardware_classes()) {
     for (const GpuSet& set : hardware->gpus) {
@@ -124,10 +126,8 @@ std::string environment_crosses_architectures(const Case& c) {
     return "";
   for (const Route& route : c.routes) {
     if (route.arch.empty() || route.arch == c.host_arch || route.partition == nullptr) continue;
-    return fmt::format(
-        "{} nodes inherit this {} host's PATH and modules; set them in the job, or add "
-        "--export=NONE",
-        route.arch, c.host_arch);
+    return fmt::format("{} nodes cannot use this {} host's PATH and modules; set them in the job",
+                       route.arch, c.host_arch);
   }
   return "";
 }

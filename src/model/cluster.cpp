@@ -100,6 +100,14 @@ std::vector<const Hardware*> Cluster::hardware_classes() const {
   return classes;
 }
 
+std::vector<const GpuModel*> Cluster::gpu_models() const {
+  std::vector<const GpuModel*> models;
+  for (const Hardware* hardware : hardware_classes()) {
+    for (const GpuSet& set : hardware->gpus) add_unique(models, set.model.get());
+  }
+  return models;
+}
+
 std::shared_ptr<const TagCounts> Cluster::tag_counts() const {
   if (counted_tags) return counted_tags;
   std::map<std::string_view, size_t> counts;

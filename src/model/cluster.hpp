@@ -9,6 +9,7 @@
 
 #include "model/catalogue.hpp"
 #include "model/policy.hpp"
+#include "model/workload.hpp"
 
 namespace hetq {
 
@@ -255,6 +256,7 @@ struct Cluster {
   std::string title;
   std::vector<Switch> switches;
   std::vector<Compiler> compilers;
+  std::vector<Workload> workloads;  ///< The site's own profiles.
   std::vector<Example> examples;
   std::vector<Claim> claims;
   Unconstrained unconstrained = Unconstrained::kAllow;
@@ -286,6 +288,8 @@ struct Cluster {
   [[nodiscard]] User user_named(const std::string& person) const;
   /// Each distinct Hardware, in order of first use.
   [[nodiscard]] std::vector<const Hardware*> hardware_classes() const;
+  /// Likewise, each GPU model.
+  [[nodiscard]] std::vector<const GpuModel*> gpu_models() const;
   [[nodiscard]] std::shared_ptr<const TagCounts> tag_counts() const;
   /// Every tag of every node, sorted.
   [[nodiscard]] Strings tags() const;

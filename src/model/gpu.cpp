@@ -44,13 +44,12 @@ bool GpuModel::has(std::string_view ability) const {
   });
 }
 
+Bytes GpuSpec::memory() const {
+  return usable.value_or(Bytes(static_cast<int64_t>(vram_gb.value_or(0) * 1e9)));
+}
+
 Bytes GpuModel::least_memory() const {
-  Bytes least(INT64_MAX);
-  for (const GpuSpec& spec : variants) {
-    const Bytes on_box(static_cast<int64_t>(spec.vram_gb.value_or(0) * 1e9));
-    least = std::min(least, spec.usable.value_or(on_box));
-  }
-  return least;
+  return std::ranges::min_element(variants, {}, &GpuSpec::memory)->memory();
 }
 
 std::string GpuModel::span(std::optional<double> GpuSpec::*fact) const {

@@ -44,6 +44,8 @@ struct GpuSpec {
   std::string source;
   std::string sku;  ///< For its GPU_SKU tag, where that is not the family's name.
 
+  /// What the driver reports or, failing that, the size on the box in decimal; zero if unknown.
+  [[nodiscard]] Bytes memory() const;
   /// Whether FP64 runs at a quarter of the FP32 rate or more; nothing where that is unknown.
   [[nodiscard]] std::optional<bool> has_fast_fp64() const;
   bool operator==(const GpuSpec&) const = default;

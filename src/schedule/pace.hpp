@@ -11,6 +11,7 @@ namespace hetq {
 struct Pace {
   /// Run times on these models are in the ratio of these numbers.
   std::vector<std::pair<const GpuModel*, double>> slowdowns;
+  bool is_assumed = false;  ///< From data sheets, not from runs.
 
   [[nodiscard]] std::optional<double> on(const GpuModel* model) const {
     for (const auto& [known, slowdown] : slowdowns) {

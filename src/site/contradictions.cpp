@@ -30,7 +30,7 @@ bool may_describe(const GpuHint& hint, const GpuSpec& spec, const GpuCatalogue& 
   return near(spec.vram_gb) || (spec.is_slice && whole != nullptr && near(whole->vram_gb));
 }
 
-void check_tags(const NodeGroup& group, const Cluster& site, Findings& found) {
+void check_tags(const NodeRange& group, const Cluster& site, Findings& found) {
   const Node& node = group.first();
   for (const std::string& tag : node.hardware->tags) {
     if (!is_stale(tag, *node.hardware, *site.catalogue)) continue;
@@ -44,7 +44,7 @@ void check_tags(const NodeGroup& group, const Cluster& site, Findings& found) {
   }
 }
 
-void check_layout(const NodeGroup& group, Findings& found) {
+void check_layout(const NodeRange& group, Findings& found) {
   const Node& node = group.first();
   const Hardware& hardware = *node.hardware;
   const int64_t per_core = int64_t{std::max(1, hardware.sockets)} * hardware.threads_per_core;
@@ -81,7 +81,7 @@ void check_layout(const NodeGroup& group, Findings& found) {
   }
 }
 
-void check_types(const NodeGroup& group, const Cluster& site, Findings& found) {
+void check_types(const NodeRange& group, const Cluster& site, Findings& found) {
   const Node& node = group.first();
   for (const GpuSet& set : node.hardware->gpus) {
     const auto hint = site.catalogue->read_name(set.type);
@@ -98,7 +98,7 @@ void check_types(const NodeGroup& group, const Cluster& site, Findings& found) {
   }
 }
 
-void check_compilers(const NodeGroup& group, const Cluster& site, Findings& found) {
+void check_compilers(const NodeRange& group, const Cluster& site, Findings& found) {
   const Node& node = group.first();
   if (site.compilers.empty() || node.state == NodeState::kDead) return;
   for (const GpuSet& set : node.hardware->gpus) {
@@ -204,7 +204,7 @@ std::string why_closed(const Partition& partition, const Strings& known) {
 
 Findings find_contradictions(const Cluster& site) {
   Findings found;
-  for (const NodeGroup& group : group_nodes(site, [](const Node& node) { return node.place; })) {
+  for (const NodeRange& group : group_nodes(site, [](const Node& node) { return node.place; })) {
     check_tags(group, site, found);
     check_types(group, site, found);
     check_layout(group, found);

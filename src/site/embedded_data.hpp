@@ -12,5 +12,6 @@ struct EmbeddedFile {
 };
 
 std::span<const EmbeddedFile> embedded_gpu_files();
+std::span<const EmbeddedFile> embedded_workload_files();
 
 }  // namespace hetq

@@ -138,7 +138,7 @@ Status add_switches(Cluster& site, const ConfFiles& files) {
 }
 
 void warn_of(Cluster& site, std::string_view text, const std::function<bool(const Node&)>& holds) {
-  for (const NodeGroup& group :
+  for (const NodeRange& group :
        group_nodes(site, [&](const Node& node) { return holds(node) ? "." : ""; }))
     site.warnings.push_back(fmt::format("{}: {}", group.names, text));
 }

@@ -6,9 +6,9 @@
 
 namespace hetq {
 
-std::vector<NodeGroup> group_nodes(const Cluster& cluster,
+std::vector<NodeRange> group_nodes(const Cluster& cluster,
                                    const std::function<std::string(const Node&)>& describe) {
-  std::vector<NodeGroup> groups;
+  std::vector<NodeRange> groups;
   std::unordered_map<std::string, size_t> by_description;
   for (const Node& node : cluster.nodes) {
     std::string description = describe(node);
@@ -17,7 +17,7 @@ std::vector<NodeGroup> group_nodes(const Cluster& cluster,
     if (is_new) groups.push_back({.description = std::move(description)});
     groups[known->second].nodes.push_back(&node);
   }
-  for (NodeGroup& group : groups) {
+  for (NodeRange& group : groups) {
     Strings names;
     std::unordered_map<std::string_view, const Node*> by_name;
     for (const Node* node : group.nodes) {

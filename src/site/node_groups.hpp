@@ -7,7 +7,7 @@
 
 namespace hetq {
 
-struct NodeGroup {
+struct NodeRange {
   std::string names;               ///< A host list.
   std::vector<const Node*> nodes;  ///< In that list's order.
   std::string description;
@@ -16,7 +16,7 @@ struct NodeGroup {
 };
 
 /// Groups stand in the order of their first nodes. Nodes with an empty description are left out.
-std::vector<NodeGroup> group_nodes(const Cluster& cluster,
+std::vector<NodeRange> group_nodes(const Cluster& cluster,
                                    const std::function<std::string(const Node&)>& describe);
 
 /// Remembers what `describe` says of each class of hardware.

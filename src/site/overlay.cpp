@@ -66,6 +66,8 @@ void add_site_facts(Cluster& cluster, const Cluster& site) {
   if (!contains(present, true)) return;
   cluster.help = site.help;
   cluster.unconstrained = site.unconstrained;
+  cluster.compilers = site.compilers;
+  cluster.workloads = site.workloads;
   cluster.pools = site.pools;
   cluster.accounts = site.accounts;
   for (Partition& partition : cluster.partitions) {

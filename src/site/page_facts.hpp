@@ -31,6 +31,8 @@ std::string status_of(const std::vector<size_t>& nodes, const Cluster& site);
 /// Their names as Markdown.
 std::string hosts_cell(const std::vector<size_t>& nodes, const Cluster& site);
 
+Result<std::string> choosing_page(const Cluster& site);
+std::string build_instructions(const Cluster& site);
 std::string tags_page(const Cluster& site);
 Result<std::string> examples_page(const Cluster& site);
 

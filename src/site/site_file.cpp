@@ -9,6 +9,8 @@
 #include "model/hostlist.hpp"
 #include "site/catalogue_file.hpp"
 #include "site/hardware_entry.hpp"
+#include "site/toml_table.hpp"
+#include "site/workload_file.hpp"
 #include "slurmtext/cluster_text.hpp"
 #include "slurmtext/kept_settings.hpp"
 #include "slurmtext/slurm_conf.hpp"
@@ -66,6 +68,7 @@ class SiteReader {
     const auto partitions = top.tables("partition");
     const auto switches = top.tables("switch");
     const auto compilers = top.tables("compiler");
+    const auto workloads = top.tables("workload");
     const auto examples = top.tables("example");
     const auto claims = top.tables("claim");
     site_.catalogue = HETQ_TRY(builtin_catalogue());
@@ -92,6 +95,8 @@ class SiteReader {
       if (!partition.default_time) partition.default_time = site_.default_time;
     }
     if (site_.gpu_tags == true) add_gpu_tags(site_);
+    for (const toml::table* entry : workloads)
+      HETQ_TRY(add_workload_entry(TomlTable(*entry), site_));
     return SiteReading{std::move(site_), std::move(flaws_)};
   }
 

@@ -11,6 +11,7 @@
 #include "site/catalogue_file.hpp"
 #include "site/node_groups.hpp"
 #include "site/site_file.hpp"
+#include "site/workload_file.hpp"
 #include "slurmtext/kept_settings.hpp"
 
 namespace hetq {
@@ -143,7 +144,7 @@ std::string node_entries(const Cluster& site) {
     return hardware(*node.hardware) + node_keys(node, site);
   };
   std::string text;
-  for (const NodeGroup& group : group_nodes(site, [&](const Node& node) {
+  for (const NodeRange& group : group_nodes(site, [&](const Node& node) {
          return keys(node) + "\n" + sharing_key(node.settings);
        })) {
     text += KeyList().add("names", group.names).entry("node") + keys(group.first()) +
@@ -200,6 +201,33 @@ std::string catalogue_entry(const GpuSpec& spec, const GpuCatalogue& earlier) {
   add("pci_ids", &GpuSpec::pci_ids);
   add("source", &GpuSpec::source);
   return keys.entry("gpu");
+}
+
+Result<std::string> workload_entries(const Cluster& site) {
+  std::string text;
+  Cluster earlier;
+  for (const Workload& each : site.workloads) {
+    const std::vector<Workload> known = HETQ_TRY(workloads_of(earlier));
+    const auto same = std::ranges::find(known, each.name, &Workload::name);
+    const std::string like = same != known.end() && same->like == each.like ? "" : each.like;
+    const Workload base = workload_base({each.name, like}, known);
+    text += KeyList()
+                .add("name", each.name)
+                .add("like", like)
+                .add("title", each.title, base.title)
+                .add("aliases", each.aliases, base.aliases)
+                .add("precision", each.precision, base.precision)
+                .add("backends", each.backends, base.backends)
+                .add("link", each.link, base.link)
+                .add("bound", each.bound, base.bound)
+                .add("needs", each.needs, base.needs)
+                .add("wants", each.wants, base.wants)
+                .add("memory_percent", each.memory_percent, base.memory_percent)
+                .add("notes", each.notes, base.notes)
+                .entry("workload");
+    earlier.workloads.push_back(each);
+  }
+  return text;
 }
 
 std::string top_keys(const Cluster& site) {
@@ -275,6 +303,7 @@ Result<std::string> site_text(const Cluster& site, const Strings& heading) {
     if (!site.partitions_implied) text += partition_entry(partition, site);
   }
   text += small_entries(site);
+  text += HETQ_TRY(workload_entries(site));
   GpuCatalogue earlier = *HETQ_TRY(builtin_catalogue());
   for (const GpuSpec& spec : site.catalogue->specs()) {
     if (const GpuSpec* known = earlier.find(spec.id); known != nullptr && *known == spec) continue;

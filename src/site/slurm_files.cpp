@@ -95,7 +95,7 @@ SlurmSettings state_settings(const Node& node) {
 
 Result<std::string> node_lines(const Cluster& site) {
   std::string text;
-  for (const NodeGroup& group : group_nodes(site, [](const Node& node) {
+  for (const NodeRange& group : group_nodes(site, [](const Node& node) {
          if (!node.queued) return std::string();
          return fmt::format("{} {} {} {}\n{}", fmt::ptr(node.hardware.get()), node.weight,
                             static_cast<int>(node.state), node.reason, sharing_key(node.settings));
@@ -237,7 +237,7 @@ Result<std::string> gres_lines(const Cluster& site, SlurmFiles& out) {
   });
   std::string text;
   Strings assumed;
-  for (const NodeGroup& group : group_nodes(
+  for (const NodeRange& group : group_nodes(
            site, [&](const Node& node) { return node.queued ? planned(*node.hardware) : ""; })) {
     const Hardware& hardware = *group.first().hardware;
     const GresPlan plan = plan_gres(hardware);

@@ -25,6 +25,8 @@ constexpr auto kFlags = std::to_array<Flag>({
     {{"acctg-freq", 0, kRequired}, kAll, kHint},
     {{"array", 'a', kRequired}, kBatch, kHonoured},
     {{"batch", 0, kRequired}, kBatch, kRefused},
+    {{"batch", 0, kRequired, true}, kWaiters, kRefused},
+    {{"context", 0, kRequired, true}, kAll, kRefused},
     {{"bb", 0, kRequired}, kAll, kRefused},
     {{"bbf", 0, kRequired}, kAll, kRefused},
     {{"bcast", 0, kOptional}, kRun, kRefused},
@@ -188,6 +190,16 @@ constexpr auto kOwnOptions = std::to_array<OptionSpec>({
     {"choose", 0, kRequired, true},
     {"speeds", 0, kRequired, true},
     {"share-gpu", 0, kRequired, true},
+    {"for", 0, kRequired, true},
+    {"model", 0, kRequired, true},
+    {"dtype", 0, kRequired, true},
+    {"context-length", 0, kRequired, true},
+    {"batch-size", 0, kRequired, true},
+    {"train", 0, kRequired, true},
+    {"shard", 0, kRequired, true},
+    {"binary", 0, kRequired, true},
+    {"each", 0, kRequired, true},
+    {"guide", 0, kNone, true},
 });
 
 /// The variables that bear on where or how a job runs. Slurm reads the others by itself.
@@ -269,6 +281,15 @@ OptionRules job_option_rules(SlurmCommand command) {
 bool is_own_option(std::string_view name) {
   return std::ranges::any_of(kOwnOptions,
                              [&](const OptionSpec& spec) { return spec.name == name; });
+}
+
+void claim_model_options(Settings& settings) {
+  for (Setting& setting : settings) {
+    if (setting.source == Source::kScript || setting.value.empty() || !is_digit(setting.value[0]))
+      continue;
+    if (setting.name == "batch") setting.name = "batch-size";
+    if (setting.name == "context") setting.name = "context-length";
+  }
 }
 
 LocalUse local_use(std::string_view name, SlurmCommand command) {

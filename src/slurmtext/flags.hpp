@@ -20,6 +20,9 @@ OptionRules job_option_rules(SlurmCommand command);
 
 /// Whether the option is hetq's, and so never goes to Slurm.
 bool is_own_option(std::string_view name);
+/// Slurm's --batch names features, and its --context an SELinux one. With a number, they become
+/// hetq's --batch-size and --context-length.
+void claim_model_options(Settings& settings);
 LocalUse local_use(std::string_view name, SlurmCommand command);
 /// Whether an unknown option is a slip for one of Slurm's, rather than a site's own.
 bool looks_misspelt(const Setting& setting, SlurmCommand command);

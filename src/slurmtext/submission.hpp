@@ -18,6 +18,8 @@ struct Submission {
   Strings operands;               ///< The script or the program, and its arguments.
   std::optional<Script> script;
   bool script_from_stdin = false;
+  std::string program;  ///< A binary that stood in the script's place, and is now in a --wrap.
+  bool starts_afresh = false;  ///< hetq has set --export so that it inherits nothing.
   /// Set where Slurm reads options that hetq cannot, such as #PBS lines: it names them.
   std::string opaque;
 

@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(hetq_tests rig.cpp support.cpp ${sources})
-target_link_libraries(hetq_tests PRIVATE hetq_cli hetq_hook GTest::gmock_main rapidcheck)
+target_link_libraries(hetq_tests PRIVATE hetq_cli hetq_hook GTest::gmock_main rapidcheck ${Z_LIBRARY})
 target_compile_definitions(hetq_tests PRIVATE HETQ_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The tests' own code is not worth the time that optimising it takes.
 target_compile_options(hetq_tests PRIVATE -O0)

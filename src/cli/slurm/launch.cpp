@@ -111,11 +111,14 @@ Result<int> launch(SlurmCommand command, const Strings& arguments, const Client&
   for (const Setting& setting : submission.settings()) {
     if (!setting.known) return bad_option(unknown_option(setting, rules).value());
     if (setting.name == "dry-run" || setting.name == "json" ||
-        (setting.name == "on" && setting.source == Source::kFlag))
+        (is_own_option(setting.name) && setting.source == Source::kFlag &&
+         !contains(Strings{"site", "choose", "speeds", "share-gpu"}, setting.name)))
       return bad_option(
           bad_input(fmt::format("--{} is an option of hetq's own commands", setting.name), "")
               .value());
   }
+  if (!submission.program.empty())
+    return bad_input("This does not look like a batch script", "Use --wrap, or `hetq submit`.");
   const auto accepted = [&](const JobId& id, std::string_view /*cluster*/) {
     if (submission.has("parsable")) return print(id.text() + "\n");
     if (!submission.has("quiet")) print(fmt::format("Submitted batch job {}\n", id.text()));

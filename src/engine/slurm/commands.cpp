@@ -16,12 +16,26 @@ const Strings& query_variables() {
   return variables;
 }
 
+/// Whether it submits a job to which hetq gives only its own variables.
+bool starts_afresh(const Strings& argv) {
+  return std::ranges::any_of(
+      argv, [](const std::string& word) { return word.starts_with("--export=HETQ_"); });
+}
+
 }  // namespace
 
 std::string SlurmCommands::user() const { return remote_ ? remote_->user : user_name(); }
 
 Result<std::vector<CommandOutput>> SlurmCommands::run_all(
     const std::vector<Command>& commands) const {
+  if (starts_afresh(commands.front().argv)) {
+    // sbatch would hand its list on to the job's steps, which would then lose the script's
+    // variables.
+    Command command = commands.front();
+    set_variable(command.environment, "SLURM_EXPORT_ENV", "ALL");
+    return remote_ ? remote_->ssh.run({command}, {"SLURM_EXPORT_ENV=ALL"}, real_path("."))
+                   : run_commands({command});
+  }
   if (!remote_) return run_commands(commands);
   // A job must not inherit the variables that are meant for a query.
   const bool query = contains(commands.front().environment, query_variables().back());

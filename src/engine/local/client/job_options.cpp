@@ -119,6 +119,7 @@ Result<NewJob> new_job(const Submission& submission) {
              .directory = real_path(submission.directory()),
              .command = submission.operands.empty() ? "" : submission.operands.front()};
   std::ranges::move(HETQ_TRY(control_flags(submission)), std::back_inserter(job.flags));
+  if (submission.has("for")) job.flags.push_back("--for=" + value_of(submission.settings(), "for"));
   if (submission.command == SlurmCommand::kSbatch) {
     job.launch = launch_of(submission);
     if (!job.command.empty()) job.command = real_path(job.command);

@@ -41,13 +41,15 @@ class LocalEngine final : public Engine {
   Status check(const Submission& submission, const Request& request,
                const Progress& progress) override {
     if (remote() == nullptr)
-      return try_locally(client_, submission, Voice::kHetq, progress).map([](const Reply&) {});
+      return try_locally(client_, asking_for(submission, request), Voice::kHetq, progress)
+          .map([](const Reply&) {});
     return submit_there(submission, request, {"--dry-run"}, progress).map([](int) {});
   }
 
   Result<int> submit(const Submission& submission, const Request& request,
                      const Progress& progress) override {
-    if (remote() == nullptr) return submit_locally(client_, submission, Voice::kHetq, progress);
+    if (remote() == nullptr)
+      return submit_locally(client_, asking_for(submission, request), Voice::kHetq, progress);
     if (submission.command == SlurmCommand::kSrun)
       return become_command(remote(), command_there(submission, request, {}), submission);
     return submit_there(submission, request, {}, progress);
@@ -115,6 +117,11 @@ class LocalEngine final : public Engine {
     return {};
   }
 
+  static Submission asking_for(Submission submission, const Request& request) {
+    submission.requests.front() = request;
+    return submission;
+  }
+
   /// The job is read again by the other host's hetq, whose folders and environment it is to have.
   static Strings command_there(const Submission& submission, const Request& request,
                                const Strings& more) {
@@ -123,6 +130,7 @@ class LocalEngine final : public Engine {
     argv.insert(argv.end(), more.begin(), more.end());
     if (request.gpu_share) argv.push_back("--share-gpu=" + memory_flag(*request.gpu_share));
     if (request.choice) argv.push_back("--choose=" + value_of(submission.settings(), "choose"));
+    if (submission.has("binary")) argv.emplace_back("--binary=none");
     const Strings plain = slurm_command(with_piped_script(submission), request);
     argv.insert(argv.end(), plain.begin() + 1, plain.end());
     return argv;

@@ -1,15 +1,14 @@
 #include "engine/local/daemon/experience.hpp"
 
+#include "advise/workloads.hpp"
+#include "site/workload_file.hpp"
+#include "slurmtext/options.hpp"
 #include "sys/file.hpp"
 
 namespace hetq {
 
 Experience::Experience(const Inventory& inventory, JobTable& table)
-    : inventory_(inventory), table_(table) {
-  for (const Hardware* hardware : inventory.cluster.hardware_classes()) {
-    for (const GpuSet& set : hardware->gpus) add_unique(models_, set.model.get());
-  }
-}
+    : inventory_(inventory), table_(table), models_(inventory.cluster.gpu_models()) {}
 
 void Experience::load(const std::string& speeds_text) {
   speeds_text_ = speeds_text;
@@ -31,9 +30,15 @@ Strings Experience::add_expectations(Terms& terms, const Spec& spec) {
   const std::string text = read_file(inventory_.speeds_path).value_or("");
   if (!run_times_ || text != speeds_text_) load(text);
   const bool soonest = wants_soonest(*terms.demand);
-  hetq::add_expectations(
-      terms, *run_times_->estimate({terms.user, terms.name, spec.size.gpus, spec.limit}, true),
-      soonest);
+  const JobKind kind{terms.user, terms.name, spec.size.gpus, spec.limit};
+  const Cluster& cluster = inventory_.cluster;
+  if (const std::string name = value_of(settings_of(spec.flags), "for"); !name.empty()) {
+    const auto workload = workloads_of(cluster).and_then(
+        [&](const auto& profiles) { return find_workload(name, profiles); });
+    if (workload)
+      run_times_->assume(kind, {estimated_slowdowns(*workload, cluster, kind.gpus, kind.gpus)});
+  }
+  hetq::add_expectations(terms, *run_times_->estimate(kind, true), soonest);
   return soonest ? warnings_ : Strings();
 }
 
@@ -47,7 +52,7 @@ void Experience::learn(const JobRecord& ended) {
       std::ranges::find(models_, run.nodes.front().gpus.front().model, &GpuModel::name);
   run_times_->learn({(*spec)->owner.user, options->control.name, (*spec)->size.gpus, run.limit},
                     *ended.outcome.ended - *run.started, model != models_.end() ? *model : nullptr,
-                    ended.outcome.state == JobState::kCompleted);
+                    ended.outcome.state == JobState::kCompleted, (*spec)->submitted);
 }
 
 }  // namespace hetq
