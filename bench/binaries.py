@@ -10,9 +10,12 @@ from slurm_lab import SYSTEM_PATH
 TARGETS = [f"-gencode=arch=compute_{each},code=sm_{each}" for each in (75, 80, 86, 89, 90, 100)]
 
 
-def make_library(work: Path) -> int:
-    """Returns how many cubins it holds. One kernel in each is far fewer than a real library has."""
-    (work / "k.cu").write_text("__global__ void add(float* x) { x[threadIdx.x] += 1; }")
+def make_library(work: Path, kernels: int) -> int:
+    """Returns how many cubins it holds, each with that many kernels."""
+    source = [
+        f"__global__ void add{n}(float* x) {{ x[threadIdx.x] += 1; }}" for n in range(kernels)
+    ]
+    (work / "k.cu").write_text("\n".join(source))
     subprocess.run(["nvcc", *TARGETS, "-fatbin", "k.cu"], cwd=work, check=True)
     container = (work / "k.fatbin").read_bytes()
     copies = 10**9 // len(container) + 1
@@ -25,11 +28,12 @@ def make_library(work: Path) -> int:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as work:
-        cubins = make_library(Path(work))
         env = {"PATH": f"{ROOT}/build/release:{SYSTEM_PATH}", "HETQ_HOME": work}
         print("| Command | Median, ms |\n|---|---|")
+        for kernels in (20, 1):
+            label = f"`toolchain` on 1 GB in {make_library(Path(work), kernels):,} cubins"
+            measure(label, f"hetq --on examples/vacc.toml toolchain {work}/large.so", env, runs=10)
         for label, words in {
-            f"`toolchain` on 1 GB in {cubins:,} cubins": f"toolchain {work}/large.so",
             "`toolchain` for every GPU": "toolchain",
             "`fit --for vllm --model 70B`": "fit --for vllm --model 70B",
             "`submit --each gpu --dry-run`": "submit --each gpu --dry-run --wrap=true",

@@ -94,7 +94,8 @@ Result<Plan> plan_locally(const Submission& submission, const Derivation& deriva
   const Result<Query> query = query_of(submission, variant, cluster);
   if (variant.added.empty() && (!query || is_step(submission))) return plan;
   if (is_step(submission)) HETQ_TRY(check_placeable(submission));
-  const Match found = match(HETQ_TRY(query), cluster);
+  if (!query) return Failure(query.error());
+  const Match found = match(*query, cluster);
   if (!found.feasible() && !variant.added.empty())
     return Failure(why_nothing_fits(*query, found, cluster));
   plan.foreign_arch = foreign_arch(*query, found.routes, submitting_arch(engine));

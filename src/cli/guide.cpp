@@ -184,6 +184,12 @@ Result<int> guide_command(const Submission& submission, Strings arguments) {
   Result<Plan> plan = plan_submission(answered, engine);
   if (!plan && plan.error().kind == ErrorKind::kBadInput) plan = plan_by_choice(answered, engine);
   Request request = HETQ_TRY(plan).request;
+  for (const FitOption& option :
+       request.partitions.empty() ? std::vector<FitOption>() : report.options) {
+    if (request.account.empty() && option.accounts.size() == 1 &&
+        contains(option.partitions, request.partitions[0]))
+      request.account = option.accounts[0];
+  }
   request.choice.reset();
   request.gpu_share.reset();
   std::string lines = "\n";

@@ -94,6 +94,9 @@ Status add_archive(Elf* archive, int fd, uint64_t size, Binary& binary) {
     if (header == nullptr || header->ar_size < 0) return damaged("a member cannot be read");
     const auto start = static_cast<uint64_t>(elf_getbase(member.get()));
     if (start < end) return damaged("its members overlap");
+    // libelf shortens a member that is cut, so its stated size is read here.
+    const auto stated = to_integer(trim(HETQ_TRY(read_piece(fd, start - 12, 10))));
+    if (stated != header->ar_size) return damaged("it ends within a member");
     end = start + static_cast<uint64_t>(header->ar_size);
     if (elf_kind(member.get()) == ELF_K_ELF)
       HETQ_TRY(add_object(member.get(), fd, static_cast<uint64_t>(header->ar_size), binary));

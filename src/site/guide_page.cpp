@@ -6,7 +6,9 @@
 #include "advise/model_memory.hpp"
 #include "advise/recipe.hpp"
 #include "advise/workloads.hpp"
-#include "match/compile.hpp"
+#include "match/matcher.hpp"
+#include "match/tags.hpp"
+#include "model/gpu_tags.hpp"
 #include "site/markdown.hpp"
 #include "site/page_facts.hpp"
 #include "site/workload_file.hpp"
@@ -24,16 +26,26 @@ struct Offer {
 Offer offer_for(const std::string& needs, const Cluster& site) {
   Offer offer;
   const Result<Query> query = make_query({.gpus = {{"", 1}}, .constraint = needs}, site);
-  std::vector<Route> routes = query ? match(*query, site).routes : std::vector<Route>();
+  const std::vector<Route> routes = query ? match(*query, site).routes : std::vector<Route>();
   for (const Route& route : routes) {
     if (route.model == nullptr) continue;
     add_unique(offer.gpus, route.model->name);
     add_unique(offer.models, route.model);
   }
-  std::erase_if(routes, [](const Route& route) { return route.partition == nullptr; });
   if (routes.empty()) return offer;
-  const Request plain = compile(*query, std::move(routes), site).request;
-  if (plain.exclude.empty() && plain.gpu_types().empty()) offer.constraint = plain.constraint;
+  Classes wanted;
+  Classes unwanted;
+  for (const Hardware* hardware : site.hardware_classes()) {
+    const auto admitted = [&](const GpuSet& set) {
+      return admits(query->constraint, {hardware, &set});
+    };
+    if (!hardware->gpus.empty())
+      (std::ranges::all_of(hardware->gpus, admitted) ? wanted : unwanted).push_back(hardware);
+  }
+  if (unwanted.empty()) offer.gpus = {"All"};
+  if (unwanted.empty() && contains(site.tags(), kAnyGpuTag)) offer.constraint = kAnyGpuTag;
+  const auto tags = TagFinder(site, query->constraint.terms(), true).separate(wanted, unwanted);
+  if (tags && !tags->empty() && !wanted.empty()) offer.constraint = join(*tags, "&");
   return offer;
 }
 

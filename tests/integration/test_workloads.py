@@ -108,7 +108,7 @@ def test_slurms_own_batch_option_still_passes(hetq):
     "site, answers, lines",
     [
         ("vacc", "\nyes\n\n2\n4:00:00\n", "gpus=2 nodes=1 time=04:00:00 constraint=GPU_FP:FP64"),
-        ("vacc", "vlm\nvllm\n70B\nint8\n\n\n", "gpus=1 nodes=1 constraint='GPU_MEM:140GB|"),
+        ("vacc", "vlm\nvllm\n70B\nint8\n\n\n", "gpus=1 nodes=1 constraint='GPU_CC:12.0|"),
         ("cosma", "gromacs\n100\n\n\n", "gpus=1 nodes=1 partition=mi300x account=do018"),
         ("hpcats", "pytorch\n\n\n\n\n2\n", "gpus=1 nodes=1 partition=arm export=NONE"),
     ],
@@ -128,7 +128,9 @@ def test_the_pages_have_the_guide_and_build_instructions(hetq):
     rows = {line.split("|")[1].strip(): line for line in page.splitlines() if line[:1] == "|"}
     assert "`GPU_FP:FP64`" in rows["OpenFOAM"] and "`GPU_ANY`" in rows["PyTorch"]
     assert rows["70B in FP16"].count("| 1 ") == 2
-    page = hetq.json("site docs", EXAMPLES / "cosma.toml")["compilers.md"]
+    pages = hetq.json("site docs", EXAMPLES / "cosma.toml")
+    assert "| `vram>128G` | MI300X | `GPU_MEM:192GB` |" in pages["choosing.md"]
+    page = pages["compilers.md"]
     assert "--offload-arch=gfx90a" in page and "ssh gn002" in page
 
 

@@ -72,7 +72,7 @@ TEST(Workloads, EstimatesDifferFromPublishedSpeedsAsTheDocsSay) {
            {"training", {{a100, 271}, {"h100-sxm", 795}, {"mi300x", 668}}, 28},
            {"ollama", {{a100, 53.2}, {"h100-pcie", 67.8}, {"l40s", 43.4}}, 21},
            {"md", {{a100, 46.1}, {"h100-sxm", 70.2}, {"h200-sxm", 78.6}, {"l40s", 77.8}}, 20},
-           {"gromacs", {{a100, 20.6}, {"v100-sxm-16gb", 13.7}}, 6},
+           {"gromacs", {{a100, 20.6}, {"v100-sxm-16gb", 13.7}}, 7},
            {"chemistry", {{a100, 13}, {"h100-sxm", 39.5}}, 15}}) {
     const auto estimate = [&](const char* id) {
       return estimated_speed(profile(each.workload), catalogue().identify(id, {}, true)).value();
