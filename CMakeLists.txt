@@ -38,6 +38,7 @@ foreach(name elf lz4 z zstd)
   string(TOUPPER ${name} variable)
   find_library(${variable}_LIBRARY NAMES lib${name}.a ${name} REQUIRED)
 endforeach()
+find_package(CURL 7.85 REQUIRED)
 find_package(Threads REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 

@@ -25,7 +25,8 @@ hetq_layer(site
 hetq_layer(hook USES hetq_site)
 hetq_layer(engine
   USES hetq_forecast hetq_site
-  PRIVATE SQLiteCpp Threads::Threads)
+  PRIVATE SQLiteCpp Threads::Threads nlohmann_json::nlohmann_json)
+hetq_layer(redfish USES hetq_sys hetq_slurmtext nlohmann_json::nlohmann_json PRIVATE CURL::libcurl)
 hetq_layer(app USES hetq_engine PRIVATE nlohmann_json::nlohmann_json)
 hetq_layer(cli USES hetq_app)
 
@@ -71,6 +72,13 @@ install(TARGETS hetq)
 add_executable(hetq-system)
 target_link_libraries(hetq-system PRIVATE hetq_main)
 install(TARGETS hetq-system DESTINATION libexec/hetq)
+
+# A program of its own, so that no other command loads TLS.
+add_executable(hetq-redfish redfish/main.cpp)
+target_link_libraries(hetq-redfish PRIVATE hetq_redfish)
+add_dependencies(hetq hetq-redfish)
+install(TARGETS hetq-redfish DESTINATION libexec/hetq)
+install(PROGRAMS "${PROJECT_SOURCE_DIR}/packaging/pool-host" DESTINATION libexec/hetq)
 
 # Lua's functions come from slurmctld, which loads this.
 add_library(hetq_hook_module MODULE hook/lua_module.cpp)

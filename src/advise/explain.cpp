@@ -21,11 +21,30 @@ std::string found_for(const Term& term, Subject subject, const Cluster& cluster)
   return need ? need->found_on(subject) : "";
 }
 
-std::string size_words(const Rejection& rejection) {
+/// "pool cerio has 8 GPUs", for a set that is from one; else empty.
+std::string pool_words(const GpuSet& set, const Cluster& cluster) {
+  const auto pool = std::ranges::find(cluster.pools, set.pool, &Pool::name);
+  if (pool == cluster.pools.end()) return "";
+  if (!pool->movable) return fmt::format("only operators can move more from pool {}", pool->name);
+  std::string words = fmt::format("pool {} has {}", pool->name,
+                                  counted(std::max(pool->gpus, *pool->movable), "GPU"));
+  if (pool->movable < pool->gpus) words += fmt::format(", of which {} can move", *pool->movable);
+  if (pool->most_per_host < pool->movable && pool->most_per_host)
+    words += fmt::format(", at most {} on a host", *pool->most_per_host);
+  return words;
+}
+
+std::string count_words(const GpuSet& set, const Cluster& cluster) {
+  const auto pool = std::ranges::find(cluster.pools, set.pool, &Pool::name);
+  return pool != cluster.pools.end() && pool->movable ? pool_words(set, cluster)
+                                                      : fmt::format("{} per node", set.count);
+}
+
+std::string size_words(const Rejection& rejection, const Cluster& cluster) {
   const Hardware& hardware = *rejection.subject.hardware;
   const Partition* partition = rejection.partition;
   switch (rejection.shortage) {
-    case Shortage::kGpus: return fmt::format("{} per node", rejection.subject.gpus->count);
+    case Shortage::kGpus: return count_words(*rejection.subject.gpus, cluster);
     case Shortage::kCpus:
       return fmt::format(
           "{} per node",
@@ -135,6 +154,20 @@ std::string where_words(Kind kind, const Query& rest, const Cluster& cluster) {
                      in_words(names, "or"));
 }
 
+/// The pools from which the query would get that many GPUs, which is all that it can.
+std::string pools_in_the_way(Query query, const Request& original, RequestTerm::Kind kind,
+                             int64_t amount, const Cluster& cluster) {
+  if (cluster.pools.empty() || (kind != Kind::kGpuCount && kind != Kind::kNodes)) return "";
+  set_amount(query.request, original, kind, amount);
+  Strings pools;
+  for (const Place place :
+       query.request.wants_gpus() ? places_open_to(query, cluster) : std::vector<Place>()) {
+    const GpuSet* set = subject_at(cluster, place).gpus;
+    if (set != nullptr && !set->pool.empty()) add_unique(pools, pool_words(*set, cluster));
+  }
+  return pools.empty() ? "" : "; " + in_words(pools);
+}
+
 std::string detail_words(const RequestTerms& conflict, const Query& query, const Cluster& cluster) {
   const Query core = only(query, cluster, conflict);
   const auto rest = [&](const RequestTerm& term) {
@@ -149,7 +182,8 @@ std::string detail_words(const RequestTerms& conflict, const Query& query, const
                             : std::nullopt;
     if (amount)
       return amount_words(kind, *amount) +
-             (kind == Kind::kGpuCount && query.has_needs ? " of one model" : "");
+             (kind == Kind::kGpuCount && query.has_needs ? " of one model" : "") +
+             pools_in_the_way(rest({kind}), core.request, kind, *amount, cluster);
   }
   for (const RequestTerm& term : RequestTerms(conflict.rbegin(), conflict.rend())) {
     if (term.kind != Kind::kClause) continue;
@@ -221,14 +255,14 @@ std::string rejection_words(const Rejection& rejection, const Query& query,
     case Rejection::Stage::kTime:
       return fmt::format("{} allows {}", rejection.partition->name,
                          duration_words(rejection.partition->max_time));
-    case Rejection::Stage::kNodeSize: return size_words(rejection);
+    case Rejection::Stage::kNodeSize: return size_words(rejection, cluster);
     case Rejection::Stage::kTotal: break;
   }
   if (!query.request.nodelist.empty()) return "not on the nodes in --nodelist";
   const Shape shape(query.request);
-  const int count = rejection.subject.gpus->count;
-  return shape.gpus > int64_t{count} * shape.max_nodes ? fmt::format("{} per node", count)
-                                                       : "too few to hold the job";
+  const GpuSet& set = *rejection.subject.gpus;
+  return shape.gpus > int64_t{set.count} * shape.max_nodes ? count_words(set, cluster)
+                                                           : "too few to hold the job";
 }
 
 std::string term_words(const RequestTerm& term, const Query& query, const Cluster& cluster) {

@@ -56,7 +56,7 @@ FitOption merge_routes(const std::vector<const Route*>& routes, bool wants_gpus,
     for (size_t i = 0; i < node.hardware->gpus.size(); ++i) {
       if (set == Place::kAnySet ? !wants_gpus : i != static_cast<size_t>(set)) continue;
       add_unique(models, node.hardware->gpus[i].model->name);
-      option.gpus += node.hardware->gpus[i].count;
+      option.gpus += node.gpus_in(i);
       option.free_gpus += node.free_gpus(i);
     }
   }

@@ -78,9 +78,9 @@ std::vector<GpuSummary> summarise_gpus(const Survey& survey) {
       auto summary = std::ranges::find(summaries, set.model.get(), &GpuSummary::model);
       if (summary == summaries.end())
         summary = summaries.insert(summary, {.model = set.model.get(), .stand_in = set.stand_in});
-      (node.state == NodeState::kDead ? summary->dead : summary->count) += set.count;
+      (node.state == NodeState::kDead ? summary->dead : summary->count) += node.gpus_in(i);
       if (node.state == NodeState::kDown || node.state == NodeState::kDraining)
-        summary->out_of_service += set.count;
+        summary->out_of_service += node.gpus_in(i);
       for (const GpuNote& note : node.gpu_notes) {
         if (note.set == i && note.drained && node.state == NodeState::kUp)
           ++summary->out_of_service;

@@ -29,7 +29,8 @@ bool is_gres_conf(const std::string& path) {
 
 Result<Cluster> read_inventory(const std::string& target) {
   if (is_gres_conf(target))
-    return inventory_of(HETQ_TRY(with_facts(HETQ_TRY(nodes_of_gres_conf(target, read_whole)), "")),
+    return inventory_of(HETQ_TRY(with_facts(HETQ_TRY(nodes_of_gres_conf(target, read_whole)), "",
+                                            Detail::kInventory)),
                         {target, "", read_whole});
   if (target == "local" || lower(target).ends_with(".toml"))
     return bad_input(fmt::format("'{}' is not a Slurm", target),

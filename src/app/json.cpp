@@ -131,7 +131,8 @@ Json node_json(const Node& node, const std::vector<const Partition*>& partitions
     out["gpus"].push_back({{"model", set.model->name},
                            {"type", known(set.type)},
                            {"vram_gb", known(set.model->shared(&GpuSpec::vram_gb))},
-                           {"count", set.count},
+                           {"count", node.gpus_in(i)},
+                           {"most", set.count},
                            {"free", node.gpu_use_unknown ? Json() : Json(node.free_gpus(i))},
                            {"pool", known(set.pool)},
                            {"stand_in", set.stand_in}});
@@ -277,6 +278,34 @@ std::string fit_json(const std::vector<FitReport>& reports) {
     }
   }
   return print(out);
+}
+
+std::string pools_json(const std::vector<PoolView>& views) {
+  constexpr auto kAims = std::to_array({"", "jobs", "asked", "return"});
+  Json pools = Json::array();
+  for (const PoolView& view : views) {
+    Json hosts = Json::array();
+    for (size_t i = 0; i < view.hosts.size(); ++i) {
+      const PoolHost& host = view.state.hosts[i];
+      hosts.push_back({{"name", view.hosts[i]},
+                       {"gpus", host.attached},
+                       {"at_rest", host.home},
+                       {"planned", view.plan.layout[i]},
+                       {"jobs", host.runs.size()},
+                       {"remark", known(view.remarks[i])}});
+    }
+    Strings ids;
+    for (const JobId& id : view.served()) ids.push_back(id.text());
+    pools.push_back({{"name", view.name},
+                     {"gpu", known(view.gpu)},
+                     {"loose", view.state.loose},
+                     {"hosts", hosts},
+                     {"moves", view.plan.moves},
+                     {"aim", known(std::string(kAims.at(static_cast<size_t>(view.aim))))},
+                     {"jobs", ids},
+                     {"due", known(view.due)}});
+  }
+  return print({{"pools", pools}});
 }
 
 std::string study_json(const Study& study) {

@@ -1,6 +1,7 @@
 // The JSON that scripts rely on. docs/json.md lists the keys.
 #pragma once
 
+#include "app/compose.hpp"
 #include "app/fit.hpp"
 #include "app/hardware.hpp"
 #include "app/inventory.hpp"
@@ -14,6 +15,7 @@
 namespace hetq {
 
 std::string fit_json(const std::vector<FitReport>& reports);
+std::string pools_json(const std::vector<PoolView>& views);
 std::string study_json(const Study& study);
 std::string binary_json(const BinaryReport& report);
 std::string build_json(const BuildReport& report);

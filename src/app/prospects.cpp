@@ -4,6 +4,7 @@
 
 #include "advise/workloads.hpp"
 #include "app/why.hpp"
+#include "schedule/pool_plan.hpp"
 #include "slurmtext/control_text.hpp"
 #include "sys/host.hpp"
 #include "sys/users.hpp"
@@ -160,6 +161,14 @@ void add_forecasts(FitReport& report, const Job& job, const Query& query, const 
   report.tasks = tasks_in(job.id).size();
   if (const std::string basis = forecaster.queue_basis(outlooks); !basis.empty())
     report.basis.push_back("Starts: " + basis + ".");
+  for (const Proposal& each : proposals) {
+    if (const Pool* pool = pool_to_recompose(*each.demand, cluster))
+      add_unique(report.basis,
+                 fmt::format("Pool {}: GPUs must be moved first{}.", pool->name,
+                             pool->move_time > Duration(0)
+                                 ? ", which takes " + duration_words(pool->move_time) + " for each"
+                                 : ""));
+  }
   if (length_known || report.now)
     report.basis.push_back("Run time: " + forecaster.run_time_basis(job) + ".");
   if (length_known && job.gpus > 0 && proposed.size() > 1)

@@ -5,6 +5,7 @@
 
 #include "app/fit.hpp"
 #include "app/improvements.hpp"
+#include "forecast/fixed_layouts.hpp"
 #include "forecast/what_if.hpp"
 #include "slurmtext/trace.hpp"
 #include "sys/file.hpp"
@@ -151,7 +152,14 @@ class Simulator {
                                                  first_few(scenario.never_run),
                                                  why_never(jobs_[never.front()], cluster)));
       }
+      ++played_;
+      auto fixed = best_fixed_layout(jobs_, cluster, speeds, strategy, scenario.replay);
       result_.scenarios.push_back(std::move(scenario));
+      if (!fixed) continue;
+      result_.scenarios.push_back({fmt::format("{}, best fixed layout: {}", title, fixed->words),
+                                   strategy, std::move(fixed->replay)});
+      for (const size_t index : result_.scenarios.back().replay.never_run)
+        result_.scenarios.back().never_run.push_back(jobs_[index].id.text());
     }
     if (options_.backtest && !result_.backtest) {
       result_.backtest = backtest(jobs_, cluster, speeds, [&](size_t done) {
@@ -171,14 +179,14 @@ class Simulator {
 
   void report(const std::string& title, double share) const {
     if (options_.progress)
-      options_.progress(title, (static_cast<double>(result_.scenarios.size()) + share) /
-                                   static_cast<double>(runs_));
+      options_.progress(title, (static_cast<double>(played_) + share) / static_cast<double>(runs_));
   }
 
   const SimulateOptions& options_;
   Simulation& result_;
   const std::vector<Job>& jobs_;
   const size_t runs_;
+  size_t played_ = 0;
   std::optional<std::string> speeds_text_;
 };
 

@@ -28,6 +28,10 @@ Result<std::string> without_people(const std::string& text, const std::string& p
                .catalogue = site.catalogue,
                .nodes = std::move(site.nodes),
                .pools = site.pools};
+  for (Pool& pool : bare.pools) {
+    pool.redfish = pool.credentials = pool.ca_file = pool.zone = "";
+    pool.command = pool.host_command = {};
+  }
   bare.unconstrained = site.unconstrained;
   for (Node& node : bare.nodes) {
     node.notes = node.reason = "";

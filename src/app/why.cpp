@@ -7,6 +7,7 @@
 #include "app/jobs.hpp"
 #include "app/post_mortem.hpp"
 #include "model/hostlist.hpp"
+#include "schedule/pool_plan.hpp"
 #include "slurmtext/control_text.hpp"
 #include "sys/host.hpp"
 
@@ -211,7 +212,12 @@ class WaitExplainer {
     for (const GpuModel* model : models_of(*demand)) models.push_back(model->name);
     const std::string hardware =
         models.empty() || models.size() > 3 ? "node" : in_words(models, "or") + " node";
-    if (!obstacles_.has_room) {
+    if (const Pool* pool = pool_to_recompose(*demand, cluster_)) {
+      say("pool", fmt::format("waits for GPUs of pool {} to be moved{}", pool->name,
+                              ahead > 0 ? ", and " + rivals : ""));
+      report_.details.emplace_back(
+          "The hosts that give and take them must be idle first; `hetq compose` shows the plan.");
+    } else if (!obstacles_.has_room) {
       say("resources", fmt::format("waits for room: no {} has enough free{}", hardware,
                                    ahead > 0 ? ", and " + rivals : ""));
     } else if (ahead > 0) {

@@ -4,6 +4,7 @@
 
 #include "app/json.hpp"
 #include "app/read_submission.hpp"
+#include "cli/compose_command.hpp"
 #include "cli/console.hpp"
 #include "cli/engine_commands.hpp"
 #include "cli/forecast_commands.hpp"
@@ -160,6 +161,7 @@ const std::vector<CommandEntry>& commands() {
       {"drain", {}, {{"gpu", 'G', kRequired}, {"reason", 'r', kRequired}}, drain_command},
       {"resume", {}, {{"gpu", 'G', kRequired}}, resume_command},
       {"reserve", {}, reserve_options(), reserve_command},
+      {"compose", {}, {{"apply"}, {"watch"}, {"interval", 0, kRequired}}, compose_command},
       {"rehearse", {}, {{"accounts", 'A', kRequired}, {"quiet", 'Q'}}, rehearse_command},
       {"discover", {}, with_output_options({{"save", 0, kRequired}}), discover_command},
       {"snapshot",

@@ -349,6 +349,19 @@ With no NAME, list the reservations.
      R"(  hetq reserve class --gpus 4 --accounts cs101 --begin 14:00 -t 2:00:00
   hetq reserve --delete class
 )"},
+    {"compose", R"(Usage: hetq compose [OPTION]... [HOSTS=COUNT]... [default]
+Show where each composable pool's GPUs are, and the moves that would serve the
+waiting jobs. With counts, plan for that layout instead; once applied, it is the
+one that the pool rests in, until you ask for the default.
+
+  --apply       carry the plan out, waiting for hosts to drain if need be
+  --watch       keep doing so
+  --interval S  seconds between looks at the queue; 10 by default
+  --json        print JSON)",
+     R"(  hetq compose --on examples/cosma.toml
+  hetq compose mad04=3 --on examples/cosma.toml
+  hetq compose --watch
+)"},
     {"rehearse", R"(Usage: hetq rehearse [OPTION]... SITE [-- COMMAND [ARGUMENT]...]
 Start a shell, or one command, in which sbatch, srun and the rest of Slurm's
 commands reach a private copy of SITE: a site file, a slurm.conf or a snapshot.
@@ -414,6 +427,7 @@ For operators:
   snapshot      save a cluster's state, to use as a target
   drain, resume take a node or one GPU out of service, and put it back
   reserve       hold hardware for some users
+  compose       move pooled GPUs to the jobs that wait for them
   simulate      replay a trace on a real or imagined cluster
   daemon        this machine's engine, in the foreground
 

@@ -25,14 +25,15 @@ std::string cpu_words(const Node& node) {
 std::string set_words(const Node& node, size_t index) {
   const GpuSet& set = node.hardware->gpus[index];
   const GpuModel& model = *set.model;
-  return fmt::format("{} x {}: ", set.count, model.name) +
+  return fmt::format("{} x {}: ", node.gpus_in(index), model.name) +
          known_parts({node.gpu_use_unknown ? "" : fmt::format("{} free", node.free_gpus(index)),
                       around("", model.span(&GpuSpec::vram_gb), " GB"),
                       model.shared(&GpuSpec::target),
                       link_words(model.shared(&GpuSpec::link)) +
                           around(" at ", model.span(&GpuSpec::link_gbs), " GB/s"),
                       around("type ", set.type), around("driver ", set.driver),
-                      around("", upper(set.mode), " mode"), around("pool ", set.pool)});
+                      around("", upper(set.mode), " mode"), around("pool ", set.pool),
+                      node.pooled && node.queued ? fmt::format("up to {}", set.count) : ""});
 }
 
 std::string linked_to(const GpuSet& set, size_t gpu) {
@@ -47,10 +48,10 @@ std::string linked_to(const GpuSet& set, size_t gpu) {
   return peers.empty() ? "none" : join(peers, ",");
 }
 
-std::string wiring_table(const Hardware& hardware, Screen screen) {
+std::string wiring_table(const Node& node, Screen screen) {
   std::vector<std::vector<Cell>> rows;
-  for (const GpuSet& set : hardware.gpus) {
-    for (size_t gpu = 0; gpu < static_cast<size_t>(set.count); ++gpu) {
+  for (const GpuSet& set : node.hardware->gpus) {
+    for (size_t gpu = 0; gpu < static_cast<size_t>(std::min(set.count, node.gpus_held())); ++gpu) {
       const auto of = [&](const Strings& list) { return gpu < list.size() ? list[gpu] : ""; };
       rows.push_back({std::to_string(rows.size()), set.model->name, of(set.cores),
                       linked_to(set, gpu), of(set.device_files)});
@@ -103,7 +104,7 @@ std::string node_view(const Survey& survey, Screen screen) {
   add("Other GRES", join(hardware.other_gres_text, ", "));
   add("Tags", join(hardware.tags, ", "));
   add("Notes", node.notes);
-  return text + wiring_table(hardware, screen);
+  return text + wiring_table(node, screen);
 }
 
 }  // namespace hetq

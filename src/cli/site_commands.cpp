@@ -197,6 +197,11 @@ Result<int> site_slurm_conf_command(const Invocation& call) {
         "job_rec for nil in the second.",
         folder, kHookScript, real_path(folder)));
   }
+  // It holds the layout of the moment.
+  std::erase_if(generated.files, [&](const GeneratedFile& file) {
+    return file.name.starts_with(kPoolFileStart) && !folder.empty() &&
+           path_exists(folder + "/" + file.name);
+  });
   if (folder.empty() && !call.has("json")) {
     std::erase_if(generated.files,
                   [](const GeneratedFile& file) { return !file.name.ends_with(".conf"); });

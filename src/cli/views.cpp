@@ -91,10 +91,12 @@ Row node_row(const LikeNodes& group) {
   Strings gpus;
   Strings free;
   for (size_t i = 0; i < hardware.gpus.size(); ++i) {
-    gpus.push_back(fmt::format("{} x {}", hardware.gpus[i].count, hardware.gpus[i].model->name));
+    gpus.push_back(fmt::format("{} x {}", node.gpus_in(i), hardware.gpus[i].model->name));
+    if (node.pooled && node.queued)
+      gpus.back() += fmt::format(" (up to {})", hardware.gpus[i].count);
     free.push_back(fmt::format("{}/{}",
                                node.gpu_use_unknown ? "?" : std::to_string(group.free_gpus[i]),
-                               hardware.gpus[i].count * count));
+                               node.gpus_in(i) * count));
   }
   std::string state(node.state_word());
   if (!node.reason.empty()) state += ": " + node.reason;
@@ -229,7 +231,7 @@ std::string catalogue_view(const GpuCatalogue& catalogue, Screen screen) {
 std::string nodes_view(const Survey& survey, Screen screen) {
   const auto partitions = survey.cluster.partitions_by_node();
   std::vector<LikeNodes> groups;
-  std::map<std::tuple<const Hardware*, std::string_view, std::string_view, std::string, bool>,
+  std::map<std::tuple<const Hardware*, std::string_view, std::string_view, std::string, bool, int>,
            size_t>
       group_of;
   for (const auto& entry : survey.nodes) {
@@ -240,7 +242,7 @@ std::string nodes_view(const Survey& survey, Screen screen) {
     if (node.ssh) where.emplace_back(node.login ? "login" : "ssh");
     const auto [known, is_new] =
         group_of.try_emplace({node.hardware.get(), node.state_word(), node.reason, join(where, ","),
-                              node.gpu_use_unknown},
+                              node.gpu_use_unknown, node.gpus_held()},
                              groups.size());
     if (is_new)
       groups.push_back({.first = &node,

@@ -2,6 +2,7 @@
 
 #include "model/hostlist.hpp"
 #include "model/identify.hpp"
+#include "model/pools.hpp"
 #include "site/catalogue_file.hpp"
 #include "site/overlay.hpp"
 #include "site/site_file.hpp"
@@ -49,12 +50,14 @@ Failure become_command(const Remote* remote, Strings argv, const Submission& sub
   return os_failure("run " + argv.front());
 }
 
-Result<Cluster> with_facts(Cluster cluster, const std::string& site_path) {
+Result<Cluster> with_facts(Cluster cluster, const std::string& site_path, Detail detail) {
+  drop_placeholders(cluster);
   cluster.catalogue = HETQ_TRY(builtin_catalogue());
   if (!site_path.empty()) {
     add_site_facts(cluster, HETQ_TRY(parse_site(HETQ_TRY(read_file(site_path)), site_path)));
   }
   identify_hardware(cluster);
+  if (detail != Detail::kInventory) open_pools(cluster, WhichPools::kPrepared);
   return cluster;
 }
 

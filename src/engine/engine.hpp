@@ -108,8 +108,8 @@ inline constexpr Duration kSubmitTimeout{180};
 Failure become_command(const Remote* remote, Strings argv, const Submission& submission);
 
 /// Lays the site file at `site_path`, if there is one, over the cluster and identifies its
-/// hardware.
-Result<Cluster> with_facts(Cluster cluster, const std::string& site_path);
+/// hardware. But for an inventory, it opens the pools that Slurm is set up for.
+Result<Cluster> with_facts(Cluster cluster, const std::string& site_path, Detail detail);
 
 /// The table of speeds that goes with a site file; empty if there is no site file.
 std::string speeds_beside(const std::string& site_path);

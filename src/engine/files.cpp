@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "model/identify.hpp"
+#include "model/pools.hpp"
 #include "site/site_file.hpp"
 #include "slurmtext/cluster_text.hpp"
 #include "slurmtext/job_text.hpp"
@@ -46,11 +47,12 @@ class FileEngine final : public Engine {
       const auto reader = [&](const std::string& path) {
         return path == path_ ? text : read_file(path);
       };
-      return with_facts(HETQ_TRY(read_slurm_conf(path_, reader)), site_path_);
+      return with_facts(HETQ_TRY(read_slurm_conf(path_, reader)), site_path_, detail);
     }
     Cluster site = HETQ_TRY(parse_site(text, path_));
     HETQ_TRY(at(path_, check_complete(site)));
     identify_hardware(site);
+    if (detail != Detail::kInventory) open_pools(site, WhichPools::kAll);
     return site;
   }
 
@@ -152,7 +154,7 @@ class FileEngine final : public Engine {
     }
     Cluster cluster = HETQ_TRY(read_cluster(records));
     cluster.now = now();
-    return with_facts(std::move(cluster), site_path_);
+    return with_facts(std::move(cluster), site_path_, detail);
   }
 
   std::string path_;

@@ -156,7 +156,7 @@ class Replayer {
       cpus += node.hardware->cpus;
       for (const GpuSet& set : node.hardware->gpus) {
         add_unique(models, set.model.get());
-        use_[set.model.get()].count += set.count;
+        use_[set.model.get()].count += node.pooled ? node.pooled->attached : set.count;
       }
     }
     ModelUse all;

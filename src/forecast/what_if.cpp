@@ -72,6 +72,7 @@ Status add_gpus(Cluster& cluster, std::string_view item) {
   }
   const Pattern pattern = HETQ_TRY(pattern_for(cluster, name));
   Node node = node_like(cluster, pattern, name);
+  node.pooled.reset();
   const int each = std::max(1, node.hardware->gpu_count());
   for (int64_t left = *count; left > 0; left -= each) {
     if (left < each) {

@@ -20,7 +20,8 @@ Miniatures::Miniatures(Cluster cluster) {
           static_cast<size_t>(partitions[i][p] - cluster.partitions.data()));
     kinds_[entry->second].nodes.push_back(nodes_.size());
     by_name_[node.name] = {nodes_.size(), entry->second};
-    nodes_.push_back({node.name, node.hardware, node.state});
+    nodes_.push_back(
+        {.name = node.name, .hardware = node.hardware, .state = node.state, .pooled = node.pooled});
   }
   for (NodeKind& kind : kinds_) {
     Strings names;
@@ -30,6 +31,7 @@ Miniatures::Miniatures(Cluster cluster) {
   }
   frame_ = {.catalogue = cluster.catalogue,
             .partitions = std::move(cluster.partitions),
+            .pools = cluster.pools,
             .unconstrained = cluster.unconstrained};
   for (Partition& partition : frame_.partitions) partition.nodes = {};
   tags_ = with(1, {}, {}).tag_counts();

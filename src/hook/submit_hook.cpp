@@ -11,6 +11,7 @@
 #include "match/policy.hpp"
 #include "match/settle.hpp"
 #include "model/hostlist.hpp"
+#include "model/pools.hpp"
 
 namespace hetq {
 namespace {
@@ -19,6 +20,22 @@ namespace {
 constexpr size_t kMostCountedNodes = 256;
 /// Nodes and terms looked at, in all of one explanation's trials.
 constexpr int64_t kExplanationEffort = 200'000;
+
+Cluster with_pools_open(Cluster site) {
+  open_pools(site, WhichPools::kDriven);
+  return site;
+}
+
+/// Slurm counts a pool's placeholders, of which there is at most one for each host.
+size_t size_in_slurm(const Partition& partition, const Cluster& site) {
+  std::vector<const Pool*> pools;
+  for (const size_t node : site.pools.empty() ? std::vector<size_t>() : partition.nodes) {
+    if (const Pool* pool = dynamic_pool_of(site.nodes[node], site)) add_unique(pools, pool);
+  }
+  size_t size = partition.nodes.size();
+  for (const Pool* pool : pools) size += pool->hosts.size();
+  return size;
+}
 
 Cluster without_limits(Cluster site) {
   for (Partition& partition : site.partitions)
@@ -118,11 +135,11 @@ SubmitHook::SubmitHook(const Cluster& site, std::string host_arch, std::string g
     : help_(site.help),
       host_arch_(std::move(host_arch)),
       gres_prefix_(std::move(gres_prefix)),
-      stated_(site),
-      unlimited_(without_limits(site)),
+      stated_(with_pools_open(site)),
+      unlimited_(without_limits(with_pools_open(site))),
       memory_(site) {
   for (const Partition& partition : site.partitions)
-    partition_sizes_[partition.name] = partition.nodes.size();
+    partition_sizes_[partition.name] = size_in_slurm(partition, site);
   for (const Node& node : site.nodes) {
     const std::string& arch = node.hardware->host.arch;
     if (!arch.empty() && arch != host_arch_) other_archs_[node.name] = arch;

@@ -196,6 +196,7 @@ class Matcher {
       for (auto [group, slot] : entry->second) {
         slot.place.node = index;
         slot.required = required_.contains(node.name);
+        share_pool(slot, cluster_);
         const bool repeat = !groups[group].empty() && groups[group].back().place.node == index;
         if (!repeat) groups[group].push_back(slot);
       }
@@ -249,10 +250,22 @@ class Matcher {
     return shape_.max_nodes > 1 || select_nodes({slot}, shape_, query_.constraint).has_value();
   }
 
+  /// A host that is out of service keeps the GPUs that it holds.
+  void keep_pools_in_service(std::vector<Slot>& slots) const {
+    if (std::ranges::none_of(slots, &Slot::pool)) return;
+    std::map<const Pool*, int> stuck;
+    for (const Node& node : cluster_.nodes) {
+      if (node.pooled && node.state != NodeState::kUp)
+        stuck[&cluster_.pools[node.pooled->pool]] += node.pooled->attached;
+    }
+    for (Slot& slot : slots) slot.pool_gpus -= stuck[slot.pool];
+  }
+
   void assess_availability(std::vector<Slot> slots, Route& route) const {
     std::erase_if(slots, [&](const Slot& slot) {
       return cluster_.nodes[slot.place.node].state != NodeState::kUp;
     });
+    keep_pools_in_service(slots);
     const auto in_service = select(slots, route.partition);
     if (!in_service || (route.partition != nullptr && !route.partition->up)) {
       route.availability = Availability::kOutOfService;
@@ -261,6 +274,10 @@ class Matcher {
     route.witness = *in_service;
     for (Slot& slot : slots) {
       Usage used = cluster_.nodes[slot.place.node].used;
+      if (const auto& pooled = cluster_.nodes[slot.place.node].pooled) {
+        used.gpus.resize(1);
+        used.gpus[0] += slot.subject.hardware->gpu_count() - pooled->attached;
+      }
       if (!cluster_.memory_is_counted) used.memory = {};
       slot.capacity = capacity_of(request_, shape_, *slot.subject.hardware, slot.place.set, used,
                                   route.partition);

@@ -82,11 +82,24 @@ std::optional<std::vector<Place>> take_in_order(const std::vector<Slot>& slots, 
   std::vector<Place> places;
   int64_t gpus = 0;
   int64_t tasks = 0;
+  std::map<const Pool*, std::pair<int64_t, int64_t>> drawn;  // The least, and the most.
+  bool overdrawn = false;
+  const auto is_spent = [&](const Slot& slot) {
+    return slot.pool != nullptr && drawn[slot.pool].first + shape.gpus_per_node > slot.pool_gpus;
+  };
   const auto take = [&](size_t i) {
+    const Slot& slot = slots[i];
     taken[i] = true;
-    places.push_back(slots[i].place);
-    gpus += slots[i].capacity.gpus;
-    tasks += slots[i].capacity.tasks;
+    places.push_back(slot.place);
+    overdrawn |= is_spent(slot);
+    int64_t given = slot.capacity.gpus;
+    if (slot.pool != nullptr) {
+      auto& [least, most] = drawn[slot.pool];
+      least += shape.gpus_per_node;
+      most += given = std::min(given, slot.pool_gpus - most);
+    }
+    gpus += given;
+    tasks += slot.capacity.tasks;
   };
   for (size_t i = 0; i < slots.size() && slots[i].required; ++i) take(i);
   for (const Clause& clause : constraint.clauses) {
@@ -104,13 +117,23 @@ std::optional<std::vector<Place>> take_in_order(const std::vector<Slot>& slots, 
     return std::ssize(places) >= shape.min_nodes && gpus >= shape.gpus && tasks >= shape.tasks;
   };
   for (size_t i = 0; i < slots.size() && !enough(); ++i) {
-    if (!taken[i]) take(i);
+    const bool adds_nothing = slots[i].pool != nullptr &&
+                              drawn[slots[i].pool].second == slots[i].pool_gpus &&
+                              std::ssize(places) >= shape.min_nodes && tasks >= shape.tasks;
+    if (!taken[i] && !is_spent(slots[i]) && !adds_nothing) take(i);
   }
-  if (!enough() || std::ssize(places) > shape.max_nodes) return std::nullopt;
+  if (overdrawn || !enough() || std::ssize(places) > shape.max_nodes) return std::nullopt;
   return places;
 }
 
 }  // namespace
+
+void share_pool(Slot& slot, const Cluster& cluster) {
+  if (const auto& pooled = cluster.nodes[slot.place.node].pooled) {
+    slot.pool = &cluster.pools[pooled->pool];
+    slot.pool_gpus = *slot.pool->movable;
+  }
+}
 
 std::optional<std::vector<Place>> select_nodes(std::vector<Slot> slots, const Shape& shape,
                                                const Constraint& constraint) {

@@ -20,7 +20,7 @@ size_t Hardware::set_of(int gpu) const {
 
 int Node::free_gpus(size_t set) const {
   if (state != NodeState::kUp) return 0;
-  return std::max(0, hardware->gpus[set].count - (set < used.gpus.size() ? used.gpus[set] : 0));
+  return std::max(0, gpus_in(set) - (set < used.gpus.size() ? used.gpus[set] : 0));
 }
 
 std::string_view Node::state_word() const {

@@ -82,6 +82,13 @@ struct GpuNote {
   std::string reason;
 };
 
+/// A host of an open pool. Its hardware has one set of GPUs, with the most that it could hold.
+struct Pooled {
+  size_t pool = 0;
+  int attached = 0;
+  int home = 0;
+};
+
 struct Node {
   std::string name;
   std::shared_ptr<const Hardware> hardware;
@@ -99,7 +106,13 @@ struct Node {
   bool queued = true;  ///< Whether Slurm has it.
   std::string place;   ///< Where a file describes it.
   SlurmSettings settings;
+  std::optional<Pooled> pooled;
 
+  /// Those that it holds now, of one set or of all.
+  [[nodiscard]] int gpus_in(size_t set) const {
+    return pooled ? pooled->attached : hardware->gpus[set].count;
+  }
+  [[nodiscard]] int gpus_held() const { return pooled ? pooled->attached : hardware->gpu_count(); }
   /// GPUs of one set that no job holds, on a node that is up.
   [[nodiscard]] int free_gpus(size_t set) const;
   /// "idle", "mixed", "allocated", "draining", "down" or "dead".
@@ -171,7 +184,23 @@ struct Pool {
   std::string fabric;
   int gpus = 0;
   Strings hosts;
+  std::vector<int> home;  ///< What each of them holds at rest.
+  std::optional<int> most_per_host;
+  Strings pinned;
+  Duration move_time{60};  ///< For each GPU.
+  Duration return_after{600};
+  std::optional<int> movable;  ///< Set once it is open: its GPUs but those that never move.
+
+  std::string redfish;
+  std::string credentials;
+  std::string ca_file;
+  std::string zone;
+  Strings command;
+  Strings host_command;
+  Duration timeout{300};  ///< For each step.
   std::string place;
+
+  [[nodiscard]] bool driven() const { return !redfish.empty() || !command.empty(); }
 };
 
 /// One of the network's, as in topology.conf.
@@ -250,6 +279,7 @@ struct Cluster {
   std::vector<Partition> partitions;
   std::vector<Account> accounts;
   std::vector<Pool> pools;
+  Strings prepared_pools;  ///< Those for which Slurm has placeholders.
   std::vector<Reservation> reservations;
   std::vector<UserLimit> limits;
   Policy policy;

@@ -137,6 +137,11 @@ bool can_use(const Demand& demand, size_t node) {
   });
 }
 
+bool wants_gpus_on(const Demand& demand, const std::vector<size_t>& nodes) {
+  return demand.shape.gpus_per_node > 0 && demand.request.reservation.empty() &&
+         std::ranges::any_of(nodes, [&](size_t node) { return can_use(demand, node); });
+}
+
 std::vector<const GpuModel*> models_of(const Demand& demand) {
   std::vector<const GpuModel*> models;
   for (const Demand::Option& option : demand.options) {

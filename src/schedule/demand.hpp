@@ -63,6 +63,7 @@ inline Duration limit_in(const Partition& partition, std::optional<Duration> ask
 }
 
 bool can_use(const Demand& demand, size_t node);
+bool wants_gpus_on(const Demand& demand, const std::vector<size_t>& nodes);
 
 /// Each model that it may get, once.
 std::vector<const GpuModel*> models_of(const Demand& demand);

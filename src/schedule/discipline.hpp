@@ -64,6 +64,14 @@ class Discipline {
   /// The nodes on which the first job that waits for resources could run.
   [[nodiscard]] virtual std::set<size_t> contended_nodes() const { return {}; }
 
+  /// The first few jobs that could use one of those nodes and wait only for room, in order, each
+  /// with its number of tasks.
+  using Waiting = std::vector<std::pair<const Terms*, size_t>>;
+  [[nodiscard]] virtual Waiting first_waiting(const std::vector<size_t>& nodes,
+                                              size_t most) const = 0;
+  /// Otherwise than by a job's end.
+  virtual void room_has_grown() {}
+
   void occupy(JobKey key, Running job);
   /// Does nothing for a job that is not running.
   void vacate(JobKey key);

@@ -63,6 +63,26 @@ class FairTurns final : public Discipline {
     return nodes;
   }
 
+  [[nodiscard]] Waiting first_waiting(const std::vector<size_t>& nodes,
+                                      size_t most) const override {
+    std::map<std::pair<Duration, JobKey>, const Lane*> order;
+    for (const auto& [name, user] : users_) {
+      int looks = 0;
+      for (auto turn = user.order.begin(); turn != user.order.end() && looks++ < kLanesPerUser;
+           ++turn) {
+        const Lane& lane = *turn->second;
+        const auto [key, queued] = *lane.jobs.begin();
+        if ((lane.wait == Wait::kResources || lane.wait == Wait::kPriority) &&
+            wants_gpus_on(*lane.terms->demand, nodes))
+          order[{-priority_of(user, lane, queued, board().now), key}] = &lane;
+      }
+    }
+    Waiting waiting;
+    for (auto each = order.begin(); each != order.end() && waiting.size() < most; ++each)
+      waiting.emplace_back(each->second->terms.get(), each->second->jobs.size());
+    return waiting;
+  }
+
  private:
   struct Lane {
     std::shared_ptr<const Terms> terms;  ///< Of any of its jobs.

@@ -10,7 +10,7 @@ Multifactor::Multifactor(const Cluster& cluster, const Policy& policy, Time now)
   double gpus = 0;
   for (const Node& node : cluster.nodes) {
     cpus += node.hardware->cpus;
-    gpus += node.hardware->gpu_count();
+    gpus += node.gpus_held();
   }
   nodes_ = std::max(nodes_, static_cast<double>(cluster.nodes.size()));
   cpus_ = std::max(cpus_, cpus);

@@ -42,6 +42,7 @@ std::optional<Room> room_at(Place place, const Demand& demand, const Partition& 
                {&hardware, any_set ? nullptr : &hardware.gpus[static_cast<size_t>(place.set)]},
                capacity_of(demand.request, demand.shape, hardware, place.set, used, &partition)};
   if (room.slot.capacity.shortage != Shortage::kNone) return std::nullopt;
+  share_pool(room.slot, timeline.cluster());
   return room;
 }
 

@@ -68,7 +68,9 @@ Decisions Scheduler::pass(Time now, size_t most_starts) {
   board_.gates.advance_to(now);
   gate_opened_ = false;
   Decisions decisions;
+  recomposer_.finish_moves(*discipline_);
   discipline_->pass(decisions, most_starts);
+  recomposer_.plan(*discipline_, decisions);
   decisions.doomed = board_.gates.take_doomed();
   if (const auto change = gates().next_change()) decisions.wake_by(*change);
   for (const Booking& booking : board_.bookings) {

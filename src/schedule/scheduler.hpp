@@ -2,7 +2,7 @@
 // virtual clock it makes forecasts and replays traces. A policy says in which order it serves.
 #pragma once
 
-#include "schedule/discipline.hpp"
+#include "schedule/recomposer.hpp"
 
 namespace hetq {
 
@@ -44,6 +44,7 @@ class Scheduler {
 
   Board board_;
   std::unique_ptr<Discipline> discipline_;
+  Recomposer recomposer_{board_};
   std::map<std::string, size_t> job_counts_;
   bool gate_opened_ = false;
 };

@@ -88,6 +88,29 @@ class SlurmPasses final : public Discipline {
     return standing;
   }
 
+  [[nodiscard]] Waiting first_waiting(const std::vector<size_t>& nodes,
+                                      size_t most) const override {
+    std::map<Rank, const Ticket*> order;
+    for (const Queue& queue : queues_) {
+      if (std::ranges::none_of(nodes, [&](size_t node) { return queue.nodes.has(node); })) continue;
+      size_t found = 0;
+      int looks = policy_.backfill_depth;
+      for (auto each = queue.tickets.begin();
+           each != queue.tickets.end() && found < most && looks-- > 0; ++each) {
+        board().timeline.spend(kEffortPerLook);
+        const Ticket& ticket = *each->second;
+        if (wants_gpus_on(*ticket.terms->demand, nodes) && !is_barred(ticket, *ticket.ask))
+          found += order.insert(*each).second ? 1U : 0U;
+      }
+    }
+    Waiting waiting;
+    for (auto each = order.begin(); each != order.end() && waiting.size() < most; ++each)
+      add_unique(waiting, std::pair(each->second->terms.get(), each->second->tasks.size()));
+    return waiting;
+  }
+
+  void room_has_grown() override { ask_for_pass(board().now); }
+
  private:
   /// The last time that a demand found no room. Room only shrinks within a pass.
   struct Failure {

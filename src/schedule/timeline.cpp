@@ -1,5 +1,7 @@
 #include "schedule/timeline.hpp"
 
+#include <utility>
+
 namespace hetq {
 
 void NodeSet::add(size_t node) {
@@ -28,8 +30,23 @@ Timeline::Timeline(const Cluster& cluster, std::vector<NodeLayout> layouts)
     if (node < layouts.size()) nodes_[node].layout = std::move(layouts[node]);
     free_.push_back({hardware(node).cpus, hardware(node).gpu_count(), hardware(node).memory});
     nodes_[node].gpu_users.resize(static_cast<size_t>(free_.back().gpus));
+    if (const auto& pooled = cluster.nodes[node].pooled) attach(node, pooled->attached);
     reindex(node);
   }
+}
+
+void Timeline::attach(size_t node, int gpus) {
+  std::vector<int>& detached = nodes_[node].detached;
+  count({.node = node, .gpus = std::exchange(detached, {})}, -1);
+  for (int gpu = gpus; gpu < hardware(node).gpu_count(); ++gpu) detached.push_back(gpu);
+  count({.node = node, .gpus = detached}, 1);
+  reindex(node);
+}
+
+bool Timeline::keep_for_moves(size_t node, bool kept) {
+  if (std::exchange(nodes_[node].kept_for_moves, kept) == kept) return false;
+  reindex(node);
+  return true;
 }
 
 void Timeline::count(const Share& share, int times) {
@@ -52,8 +69,8 @@ void Timeline::reindex(size_t node) {
   const NodeState& state = nodes_[node];
   mark(in_service_, !state.service.node_out);
   for (size_t level = 0; level < open_.size(); ++level) {
-    mark(open_[level],
-         !state.service.node_out && free_[node].cpus > 0 && free_[node].gpus >= (1 << level) / 2);
+    mark(open_[level], !state.service.node_out && !state.kept_for_moves && free_[node].cpus > 0 &&
+                           free_[node].gpus >= (1 << level) / 2);
   }
   const auto first = std::ranges::find(state.holds, Hold::Kind::kRunning, &Hold::kind);
   first_end_[node] = first != state.holds.end() ? first->until : Time();
@@ -129,7 +146,7 @@ Time Timeline::free_from(size_t node, const Footprint& wanted) const {
             free.memory + hold.share.memory};
     from = end_of(hold);
   }
-  return from;
+  return wanted.gpus > free.gpus && !nodes_[node].detached.empty() ? now_ + kForever : from;
 }
 
 Time Timeline::first_gap(size_t node, Time from, Duration length) const {
@@ -178,7 +195,8 @@ std::optional<Occupancy> Timeline::occupancy(size_t node, const Window& window) 
   const auto claims_it = [&](const Closure& closure) {
     return closure.claimed && closure.from < window.until && closure.until > window.from;
   };
-  if (service.node_out || std::ranges::any_of(nodes_[node].closures, claims_it))
+  if (service.node_out || (nodes_[node].kept_for_moves && !window.idle) ||
+      std::ranges::any_of(nodes_[node].closures, claims_it))
     return std::nullopt;
   const Usage at_first = held_at(node, window.from, window);
   Occupancy most{at_first.cpus, at_first.memory,
@@ -190,6 +208,8 @@ std::optional<Occupancy> Timeline::occupancy(size_t node, const Window& window) 
     for (const int gpu : booked->gpus) most.vram[static_cast<size_t>(gpu)] = Bytes();
   }
   for (const int gpu : service.gpus_out) most.vram[static_cast<size_t>(gpu)] = Occupancy::kWholeGpu;
+  for (size_t i = 0; !window.idle && i < nodes_[node].detached.size(); ++i)
+    most.vram[static_cast<size_t>(nodes_[node].detached[i])] = Occupancy::kWholeGpu;
   for (const Hold& hold : holds(node)) {
     if (!binds(hold, window)) continue;
     for (const int gpu : hold.share.gpus) {

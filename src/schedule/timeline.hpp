@@ -124,6 +124,14 @@ class Timeline {
   /// Returns whether that is a change.
   bool set_service(size_t node, Service service);
 
+  /// For a host of an open pool, on which nothing runs: it now holds that many GPUs.
+  void attach(size_t node, int gpus);
+  [[nodiscard]] int attached(size_t node) const {
+    return hardware(node).gpu_count() - static_cast<int>(nodes_[node].detached.size());
+  }
+  /// While that is on, no job starts there. Returns whether that is a change.
+  bool keep_for_moves(size_t node, bool kept);
+
   /// Nothing where the node cannot be used at all.
   [[nodiscard]] std::optional<Occupancy> occupancy(size_t node, const Window& window) const;
   /// A bit set of the nodes in service that may have that many GPUs and a CPU free now.
@@ -141,7 +149,8 @@ class Timeline {
   [[nodiscard]] const Footprint& free(size_t node) const { return free_[node]; }
   /// The first `most` that no running job has.
   [[nodiscard]] std::vector<int> free_gpus(size_t node, int set, int most) const;
-  /// When running jobs will have left that much, if each uses all its time.
+  /// When running jobs will have left that much, if each uses all its time; never, for GPUs that it
+  /// does not hold.
   [[nodiscard]] Time free_from(size_t node, const Footprint& wanted) const;
   /// When the first of its running jobs reaches its limit.
   [[nodiscard]] Time first_end(size_t node) const { return first_end_[node]; }
@@ -152,6 +161,7 @@ class Timeline {
   void spend(size_t effort) const { effort_ += static_cast<int64_t>(effort); }
   [[nodiscard]] int64_t effort() const { return effort_; }
 
+  [[nodiscard]] const Cluster& cluster() const { return cluster_; }
   [[nodiscard]] Time now() const { return now_; }
   [[nodiscard]] Time end_of(const Hold& hold) const;
   [[nodiscard]] const std::vector<Hold>& holds(size_t node) const { return nodes_[node].holds; }
@@ -175,6 +185,8 @@ class Timeline {
     std::vector<Hold> holds;        ///< By the time at which they end.
     std::vector<Closure> closures;  ///< By the time at which they begin.
     std::vector<int> gpu_users;     ///< How many running jobs each GPU has.
+    std::vector<int> detached;      ///< They count as used.
+    bool kept_for_moves = false;
   };
 
   void count(const Share& share, int times);

@@ -7,6 +7,7 @@
 #include "model/gpu_tags.hpp"
 #include "model/hostlist.hpp"
 #include "model/identify.hpp"
+#include "model/pools.hpp"
 #include "site/node_groups.hpp"
 #include "site/overlay.hpp"
 #include "site/published.hpp"
@@ -235,6 +236,9 @@ Cluster with_earlier_facts(Cluster imported, const Cluster& earlier) {
   const auto stated = earlier.node_index();
   for (Node& node : imported.nodes) {
     const auto old = stated.find(node.name);
+    // What such a host holds in Slurm is only the layout of the moment.
+    if (old != stated.end() && dynamic_pool_of(earlier.nodes[old->second], earlier) != nullptr)
+      node = earlier.nodes[old->second];
     if (old != stated.end()) node.login = earlier.nodes[old->second].login;
   }
   if (!imported.switches.empty()) site.switches = std::move(imported.switches);

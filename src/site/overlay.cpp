@@ -11,8 +11,11 @@ Hardware with_site_facts(const Hardware& live, const Hardware& stated,
   hardware.host = stated.host;
   fill_in(hardware.host, live.host);
   if (live.sockets == 0) hardware.sockets = stated.sockets;
+  // Just now it holds none of its pool's GPUs.
+  if (live.gpus.empty() && stated.gpus.size() == 1 && !stated.gpus[0].pool.empty())
+    hardware.gpus = {{stated.gpus[0].type, 0, stated.gpus[0].model}};
   for (GpuSet& set : hardware.gpus) {
-    const bool alone = live.gpus.size() == 1;
+    const bool alone = hardware.gpus.size() == 1;
     const GpuModel seen = set.model ? *set.model : model_shown(set, live, catalogue);
     const bool recognised = seen.recognised();
     // Where the file contradicts what is shown, it is out of date.

@@ -2,13 +2,17 @@
 
 #include "advise/explain.hpp"
 #include "match/diagnose.hpp"
+#include "model/pools.hpp"
 #include "slurmtext/flags.hpp"
 #include "slurmtext/request_text.hpp"
 #include "slurmtext/script.hpp"
 
 namespace hetq {
 
-Status check_request(const std::string& options, const Cluster& site) {
+Status check_request(const std::string& options, const Cluster& stated) {
+  std::optional<Cluster> opened;
+  if (!stated.pools.empty()) open_pools(opened.emplace(stated), WhichPools::kDriven);
+  const Cluster& site = opened ? *opened : stated;
   if (printable(options) != options) return bad_input("it is not one line of options", "");
   const Script script = HETQ_TRY(parse_script("#!/bin/sh\n#SBATCH " + options + "\n", ""));
   for (const Settings& component : script.components) {

@@ -9,6 +9,7 @@
 #include "model/hostlist.hpp"
 #include "site/catalogue_file.hpp"
 #include "site/hardware_entry.hpp"
+#include "site/pool_entry.hpp"
 #include "site/toml_table.hpp"
 #include "site/workload_file.hpp"
 #include "slurmtext/cluster_text.hpp"
@@ -87,6 +88,7 @@ class SiteReader {
     for (const toml::table* entry : compilers) HETQ_TRY(read_compiler(TomlTable(*entry)));
     for (const toml::table* entry : examples) HETQ_TRY(read_example(TomlTable(*entry)));
     for (const toml::table* entry : claims) HETQ_TRY(read_claim(TomlTable(*entry)));
+    for (const Pool& pool : site_.pools) HETQ_TRY(check_pool_hosts(pool, site_));
     site_.partitions_implied = partitions.empty();
     if (partitions.empty() && !queued_.empty()) {
       site_.partitions.push_back({.name = "all", .nodes = queued_, .is_default = true});
@@ -179,10 +181,7 @@ class SiteReader {
   }
 
   Status read_pool(TomlTable entry) {
-    Pool pool{.place = entry.place("gpus")};
-    entry.require("name", pool.name);
-    entry.read("fabric", pool.fabric);
-    entry.read("gpus", pool.gpus);
+    Pool pool = read_pool_entry(entry);
     check_new(entry, pool.name, names_of(site_.pools));
     site_.pools.push_back(std::move(pool));
     return entry.finish();
@@ -239,8 +238,10 @@ class SiteReader {
     site_.nodes.emplace_back(like).name = name;
     site_.nodes.back().settings = std::move(settings);
     for (const GpuSet& set : like.hardware->gpus) {
-      if (!set.pool.empty())
-        std::ranges::find(site_.pools, set.pool, &Pool::name)->hosts.push_back(name);
+      if (set.pool.empty()) continue;
+      Pool& pool = *std::ranges::find(site_.pools, set.pool, &Pool::name);
+      pool.hosts.push_back(name);
+      pool.home.push_back(set.count);
     }
   }
 

@@ -267,6 +267,17 @@ std::string small_entries(const Cluster& site) {
                 .add("name", each.name)
                 .add("fabric", each.fabric)
                 .add("gpus", each.gpus)
+                .add("most_per_host", each.most_per_host)
+                .add("pinned", fold_hosts(each.pinned))
+                .add("move_time", each.move_time, Pool().move_time)
+                .add("return_after", each.return_after, Pool().return_after)
+                .add("timeout", each.timeout, Pool().timeout)
+                .add("redfish", each.redfish)
+                .add("credentials", each.credentials)
+                .add("ca_file", each.ca_file)
+                .add("zone", each.zone)
+                .add("command", each.command)
+                .add("host_command", each.host_command)
                 .entry("pool");
   for (const Switch& each : site.switches) {
     text += KeyList()

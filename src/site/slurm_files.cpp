@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <set>
+#include <utility>
 
 #include "model/hostlist.hpp"
+#include "model/pools.hpp"
 #include "site/node_groups.hpp"
 #include "site/site_writer.hpp"
 #include "slurmtext/kept_settings.hpp"
@@ -59,6 +61,31 @@ Status check_names(const Strings& names, std::string_view barred, std::string_vi
   return {};
 }
 
+/// Whether slurm.conf names it.
+bool is_static(const Node& node, const Cluster& site) {
+  return node.queued && dynamic_pool_of(node, site) == nullptr;
+}
+
+/// That host with so many GPUs, and with the tags by which it joins its partitions.
+Node as_dynamic(const Node& host, int gpus, const Cluster& site) {
+  Hardware hardware = *host.hardware;
+  GpuSet& set = hardware.gpus.front();
+  set.count = gpus;
+  set.device_files = set.cores = set.links = {};
+  for (const Partition& partition : site.partitions) {
+    if (contains(site.node_names(partition.nodes), host.name))
+      hardware.tags.push_back(partition_tag(partition.name));
+  }
+  Node node = host;
+  node.hardware = std::make_shared<const Hardware>(std::move(hardware));
+  // slurmd refuses these for a dynamic node.
+  std::erase_if(node.settings, [](const auto& each) {
+    return contains(Strings{"nodeaddr", "nodehostname", "port", "state", "reason"},
+                    lower(each.first));
+  });
+  return node;
+}
+
 SlurmSettings hardware_settings(const Node& node) {
   const Hardware& hardware = *node.hardware;
   const int cpus = configured_cpus(node);
@@ -95,8 +122,8 @@ SlurmSettings state_settings(const Node& node) {
 
 Result<std::string> node_lines(const Cluster& site) {
   std::string text;
-  for (const NodeRange& group : group_nodes(site, [](const Node& node) {
-         if (!node.queued) return std::string();
+  for (const NodeRange& group : group_nodes(site, [&](const Node& node) {
+         if (!is_static(node, site)) return std::string();
          return fmt::format("{} {} {} {}\n{}", fmt::ptr(node.hardware.get()), node.weight,
                             static_cast<int>(node.state), node.reason, sharing_key(node.settings));
        })) {
@@ -111,6 +138,45 @@ Result<std::string> node_lines(const Cluster& site) {
                          .add(state_settings(node))
                          .add(gather_settings(group.nodes))
                          .text(node.place));
+  }
+  return text;
+}
+
+/// In any layout, the nth fullest host holds at most an nth of the pool. With such placeholders,
+/// Slurm queues each job that some layout can serve.
+Result<std::string> placeholder_lines(const Pool& pool, const Cluster& site) {
+  Cluster opened = site;
+  open_pools(opened, WhichPools::kDriven);
+  const int movable = *opened.pools[static_cast<size_t>(&pool - site.pools.data())].movable;
+  std::vector<const Node*> hosts;
+  for (const Node& node : site.nodes) {
+    if (dynamic_pool_of(node, site) == &pool) hosts.push_back(&node);
+  }
+  std::ranges::stable_sort(hosts, std::greater<>(), [](const Node* host) {
+    return std::pair(host->hardware->cpus, host->hardware->memory);
+  });
+  HETQ_TRY(check_names({pool.name}, ",=/[]", "a pool's name", pool.place));
+  std::string text;
+  for (size_t i = 0; i < hosts.size() && std::cmp_less(i, movable); ++i) {
+    const int gpus =
+        std::min(movable / static_cast<int>(i + 1), pool.most_per_host.value_or(movable));
+    Hardware hardware = *as_dynamic(*hosts[i], gpus, site).hardware;
+    for (const Node* other : hosts) {
+      const Node dynamic = as_dynamic(*other, 0, site);
+      for (const std::string& tag : dynamic.hardware->tags) add_unique(hardware.tags, tag);
+      hardware.memory = std::max(hardware.memory, other->hardware->memory);
+    }
+    const Node node{.hardware = std::make_shared<const Hardware>(std::move(hardware)),
+                    .state = NodeState::kDraining,
+                    .reason = "Never starts: lets jobs queue for pool " + pool.name,
+                    .weight = hosts[i]->weight};
+    text += HETQ_TRY(SettingLine()
+                         .add("NodeName", placeholder_name(pool.name, i + 1))
+                         .add(hardware_settings(node))
+                         .add(state_settings(node))
+                         .add("NodeAddr", "127.0.0.1")
+                         .add("Port", "1")
+                         .text(pool.place));
   }
   return text;
 }
@@ -130,9 +196,14 @@ std::optional<int64_t> memory_per_apu(const Partition& partition, const Cluster&
 Result<std::string> partition_line(const Partition& partition, const Cluster& site) {
   HETQ_TRY(check_names({partition.name}, ",=", "a partition's name", partition.place));
   HETQ_TRY(check_names(partition.accounts.allowed, ",", "an account's name", partition.place));
+  std::vector<size_t> named = partition.nodes;
+  const bool has_dynamic =
+      std::erase_if(named, [&](size_t node) { return !is_static(site.nodes[node], site); }) > 0;
+  const std::string tag = has_dynamic ? partition_tag(partition.name) : "";
   SettingLine line;
   line.add("PartitionName", partition.name)
-      .add("Nodes", fold_hosts(site.node_names(partition.nodes)));
+      .add("Nodes",
+           fold_hosts(site.node_names(named)) + (has_dynamic && !named.empty() ? "," : "") + tag);
   line.add("Default", partition.is_default ? "YES" : "")
       .add("MaxTime", duration_flag(partition.max_time));
   line.add("DefaultTime", partition.default_time ? duration_flag(*partition.default_time) : "");
@@ -143,7 +214,8 @@ Result<std::string> partition_line(const Partition& partition, const Cluster& si
     line.add("DefMemPerCPU", partition.defaults.memory_per_cpu->in_mib());
   line.add("DefCpuPerGPU", partition.defaults.cpus_per_gpu)
       .add("DefMemPerGPU", memory_per_apu(partition, site));
-  return line.text(partition.place);
+  return (has_dynamic ? fmt::format("NodeSet={0} Feature={0}\n", tag) : "") +
+         HETQ_TRY(line.text(partition.place));
 }
 
 /// Without one, Slurm sets every vendor's variable, and on AMD two of them hide all GPUs.
@@ -237,8 +309,9 @@ Result<std::string> gres_lines(const Cluster& site, SlurmFiles& out) {
   });
   std::string text;
   Strings assumed;
-  for (const NodeRange& group : group_nodes(
-           site, [&](const Node& node) { return node.queued ? planned(*node.hardware) : ""; })) {
+  for (const NodeRange& group : group_nodes(site, [&](const Node& node) {
+         return is_static(node, site) ? planned(*node.hardware) : "";
+       })) {
     const Hardware& hardware = *group.first().hardware;
     const GresPlan plan = plan_gres(hardware);
     for (const SlurmSettings& line : plan.lines)
@@ -261,7 +334,7 @@ Result<std::string> gres_lines(const Cluster& site, SlurmFiles& out) {
 Result<std::string> switch_lines(const Cluster& site) {
   std::set<std::string_view> loose;
   for (const Node& node : site.nodes) {
-    if (node.queued) loose.insert(node.name);
+    if (is_static(node, site)) loose.insert(node.name);
   }
   const std::set<std::string_view> queued = loose;
   std::string text;
@@ -281,6 +354,29 @@ Result<std::string> switch_lines(const Cluster& site) {
 
 }  // namespace
 
+Result<std::string> dynamic_node_conf(const Cluster& site, const Node& host, int gpus) {
+  const Node node = as_dynamic(host, gpus, site);
+  return std::string(trim(HETQ_TRY(SettingLine()
+                                       .add(hardware_settings(node))
+                                       .add("Weight", node.weight)
+                                       .add(node.settings)
+                                       .text(node.place))));
+}
+
+Result<GeneratedFile> pool_gres_file(const Cluster& site, const Pool& pool,
+                                     const std::map<std::string, int>& layout) {
+  std::string text = fmt::format("# {} `hetq compose` rewrites it.\n", kGeneratedMark);
+  for (const Node& host : site.nodes) {
+    if (dynamic_pool_of(host, site) != &pool) continue;
+    const auto held = layout.find(host.name);
+    const Node node =
+        as_dynamic(host, held != layout.end() ? held->second : host.hardware->gpu_count(), site);
+    for (const SlurmSettings& line : plan_gres(*node.hardware).lines)
+      text += HETQ_TRY(SettingLine().add("NodeName", host.name).add(line).text(host.place));
+  }
+  return GeneratedFile{fmt::format("{}{}.conf", kPoolFileStart, pool.name), std::move(text)};
+}
+
 Result<SlurmFiles> slurm_files(const Cluster& site) {
   SlurmFiles out;
   const auto add = [&](std::string name, std::string_view home, const std::string& lines) {
@@ -289,7 +385,23 @@ Result<SlurmFiles> slurm_files(const Cluster& site) {
          fmt::format("# {} Change the site file, not this one.\n# Include it in {}.\n{}",
                      kGeneratedMark, home, lines)});
   };
-  add("hetq-nodes.conf", "slurm.conf", HETQ_TRY(node_lines(site)));
+  std::string nodes = HETQ_TRY(node_lines(site));
+  std::string gres = HETQ_TRY(gres_lines(site, out));
+  std::vector<GeneratedFile> pool_files;
+  for (const Pool& pool : site.pools) {
+    if (!pool.driven()) continue;
+    nodes += HETQ_TRY(placeholder_lines(pool, site));
+    gres += fmt::format("Include {}\n",
+                        pool_files.emplace_back(HETQ_TRY(pool_gres_file(site, pool, {}))).name);
+    add_unique(out.gres_types, "gpu");
+    add_unique(out.warnings,
+               fmt::format("pools' hosts are dynamic nodes, which `hetq compose --apply` "
+                           "registers. slurm.conf needs select/cons_tres and "
+                           "MaxNodeCount={} or more; Slurm 22.05 also needs TreeWidth=65533, and "
+                           "no TopologyPlugin",
+                           2 * site.nodes.size()));
+  }
+  add("hetq-nodes.conf", "slurm.conf", nodes);
   std::string partitions;
   for (const Partition& partition : site.partitions)
     partitions += HETQ_TRY(partition_line(partition, site));
@@ -298,9 +410,10 @@ Result<SlurmFiles> slurm_files(const Cluster& site) {
         "no partition is the default. Unless slurm.conf has one, Slurm logs an error, and jobs "
         "need -p");
   add("hetq-partitions.conf", "slurm.conf, after the nodes", partitions);
-  add("hetq-gres.conf", "gres.conf", HETQ_TRY(gres_lines(site, out)));
+  add("hetq-gres.conf", "gres.conf", gres);
   add("hetq-topology.conf", "topology.conf, with TopologyPlugin=topology/tree",
       HETQ_TRY(switch_lines(site)));
+  std::ranges::move(pool_files, std::back_inserter(out.files));
   return out;
 }
 

@@ -21,8 +21,9 @@ const Cluster& example(const std::string& name) {
 }
 
 Cluster from_conf(const std::string& text) {
-  return must(with_facts(
-      must(read_slurm_conf("slurm.conf", [&](const std::string&) { return text; })), ""));
+  return must(
+      with_facts(must(read_slurm_conf("slurm.conf", [&](const std::string&) { return text; })), "",
+                 Detail::kHardware));
 }
 
 Result<Request> try_request(const std::string& flags) {

@@ -50,10 +50,12 @@ Result<int> refuse(Error error, const Submission& submission, const Client& clie
   if (known == kRefusals.end() || error.kind == ErrorKind::kEngine ||
       (error.place.empty() && error.kind != ErrorKind::kNo))
     return Failure(where_written(std::move(error), submission));
-  if (isatty(STDERR_FILENO) != 0) {
-    const auto local = client.describe();
-    say(fmt::format("{}: {}", name,
-                    describe(local ? explain_refusal(error, submission, local->cluster) : error)));
+  const bool at_terminal = isatty(STDERR_FILENO) != 0;
+  const auto local = at_terminal || error.place.empty() ? client.describe() : Failure(error);
+  const Error reason = local ? explain_refusal(error, submission, local->cluster) : error;
+  // A site with composable pools has the submit hook, which gives the reason too.
+  if (at_terminal || has_text(reason.cause, "; pool ")) {
+    say(fmt::format("{}: {}", name, describe(reason)));
   } else if (error.place == "partition") {
     say(fmt::format("{}: error: invalid partition specified: {}", name,
                     join(submission.requests.front().partitions, ",")));

@@ -60,8 +60,10 @@ std::string NodeFacts::features() const { return or_null(join(hardware.tags, ","
 
 std::string NodeFacts::gres() const {
   Strings items;
-  for (const GpuSet& set : hardware.gpus)
-    items.push_back(fmt::format("{}:{}", gres_name(set), set.count));
+  for (size_t set = 0; set < hardware.gpus.size(); ++set) {
+    if (node.gpus_in(set) > 0)
+      items.push_back(fmt::format("{}:{}", gres_name(hardware.gpus[set]), node.gpus_in(set)));
+  }
   return or_null(join(items, ","));
 }
 

@@ -26,7 +26,7 @@ Result<int> run_noderes(const Arguments& arguments, const Client& client) {
     }
     Strings gpus;
     for (size_t set = 0; set < n.hardware.gpus.size(); ++set) {
-      const int count = free ? n.node.free_gpus(set) : n.hardware.gpus[set].count;
+      const int count = free ? n.node.free_gpus(set) : n.node.gpus_in(set);
       if (count > 0) gpus.push_back(fmt::format("{}:{}", n.hardware.gpus[set].type, count));
     }
     const Usage used = free ? n.node.used : Usage();

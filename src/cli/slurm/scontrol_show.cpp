@@ -147,7 +147,7 @@ Strings node_lines(const NodeFacts& n, const std::vector<const Partition*>& part
       format("State={} ThreadsPerCore={} TmpDisk=0 Weight=1 Owner=N/A MCS_label=N/A",
              n.full_state(), hardware.threads_per_core),
       format("Partitions={} ", join(names, ",")),
-      "CfgTRES=" + tres_of(hardware.cpus, hardware.memory, hardware.gpu_count(),
+      "CfgTRES=" + tres_of(hardware.cpus, hardware.memory, n.node.gpus_held(),
                            format(",billing={}", hardware.cpus)),
       "AllocTRES=" + (used.cpus > 0
                           ? tres_of(used.cpus, used.memory, std::ssize(n.status.busy_gpus), "")
@@ -180,7 +180,7 @@ Strings partition_lines(const Partition& partition, const Cluster& cluster) {
   for (const size_t node : partition.nodes) {
     const Hardware& hardware = *cluster.nodes[node].hardware;
     cpus += hardware.cpus;
-    gpus += hardware.gpu_count();
+    gpus += cluster.nodes[node].gpus_held();
     memory += hardware.memory;
   }
   const AccessList& accounts = partition.accounts;

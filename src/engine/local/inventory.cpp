@@ -137,6 +137,7 @@ Result<Inventory> this_machine(const Setup& setup) {
   site.nodes = entry ? std::vector{site.nodes[*entry]} : std::vector<Node>();
   for (Node& node : site.nodes)
     node = {.name = machine.name, .hardware = node.hardware, .notes = node.notes};
+  site.pools.clear();
   add_site_facts(cluster, site);
   cluster.accounts = site.accounts;
   cluster.unconstrained = site.unconstrained;
@@ -166,6 +167,7 @@ Result<Inventory> stand_in_site(const Setup& setup) {
   Cluster& cluster = inventory.cluster;
   if (cluster.name.empty()) cluster.name = "rehearsal";
   HETQ_TRY(choose_accounts(cluster, setup.accounts));
+  for (Pool& pool : cluster.pools) pool.move_time = {};
   for (Partition& partition : cluster.partitions) partition.groups = partition.qos = {};
   std::map<const GpuModel*, std::shared_ptr<const GpuModel>> models;
   std::map<std::shared_ptr<const Hardware>, std::shared_ptr<const Hardware>> stand_ins;

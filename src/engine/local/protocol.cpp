@@ -53,7 +53,7 @@ HETQ_MEMBERS(Machine, r.name, r.cpus, r.memory, r.arch, r.cpu, r.infiniband_rail
 HETQ_MEMBERS(Setup, r.machine, r.site_path, r.site_text, r.rehearsal, r.accounts, r.limitations)
 HETQ_MEMBERS(Usage, r.cpus, r.memory, r.gpus)
 HETQ_MEMBERS(GpuNote, r.set, r.number, r.drained, r.reason)
-HETQ_MEMBERS(NodeStatus, r.service, r.used, r.busy_gpus, r.notes, r.contended)
+HETQ_MEMBERS(NodeStatus, r.service, r.used, r.busy_gpus, r.notes, r.contended, r.attached)
 HETQ_MEMBERS(Description, r.setup, r.nodes, r.reservations, r.user)
 HETQ_MEMBERS(NewJob, r.token, r.mode, r.flags, r.array, r.hold, r.directory, r.command, r.launch,
              r.trial)

@@ -77,6 +77,7 @@ struct NodeStatus {
   std::vector<int> busy_gpus;
   std::vector<GpuNote> notes;
   bool contended = false;
+  int attached = 0;  ///< For a host of a pool.
 };
 
 struct Description {

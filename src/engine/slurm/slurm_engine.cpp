@@ -103,7 +103,7 @@ class SlurmEngine final : public Engine {
       if (accounts.status != 0)
         cluster.warnings.push_back("the accounts are unknown: " + slurm_complaint(accounts.err));
     }
-    return with_facts(std::move(cluster), site_path_);
+    return with_facts(std::move(cluster), site_path_, detail);
   }
 
   Result<std::vector<Job>> jobs(const JobFilter& filter) override {

@@ -216,6 +216,7 @@ Result<LocalCluster> Client::describe() const {
     node.state = status.service.state;
     node.reason = node.state == NodeState::kUp ? "" : status.service.reason;
     node.used = status.used;
+    if (node.pooled) node.pooled->attached = status.attached;
     node.gpu_notes = status.notes;
     node.gpu_use_unknown = false;
     node.promised =

@@ -257,8 +257,10 @@ std::vector<NodeStatus> Upkeep::status() const {
   const Scheduler& scheduler = queue_.scheduler();
   const std::set<size_t> contended = scheduler.contended_nodes();
   for (size_t node = 0; node < inventory_.cluster.nodes.size(); ++node) {
-    NodeStatus& status = nodes.emplace_back(
-        NodeStatus{.service = service_of(node), .contended = contended.contains(node)});
+    NodeStatus& status =
+        nodes.emplace_back(NodeStatus{.service = service_of(node),
+                                      .contended = contended.contains(node),
+                                      .attached = scheduler.timeline().attached(node)});
     for (const Hold& hold : scheduler.timeline().holds(node)) {
       if (hold.kind != Hold::Kind::kRunning) continue;
       status.used.cpus += hold.share.cpus;
