@@ -37,6 +37,8 @@ def check_settled(lab, layout=None):
     """Slurm has each host in service, with what the fabric gives it, and no GPU is lost."""
     real = lab.fabric.layout()
     assert sum(real.values()) == 8 and real == (layout or real)
+    # Slurm marks a node that was resumed until it has answered a ping.
+    wait_for(lambda: "*" not in str(lab.shown()), "the hosts to answer")
     assert lab.shown() == {host: (count, "idle", "none") for host, count in real.items()}
     assert set(lab.slurmds) == set(HOSTS)
 
@@ -75,9 +77,7 @@ def test_running_jobs_and_an_operators_drain_are_left_alone(composer, lab):
     lab.run("scontrol", "update", "NodeName=gc001", "State=DRAIN", "Reason=fan")
     busy = composer.submit("-w", "gc002", "-G1", "--wrap=sleep 600")
     lab.started(busy)
-    lab.run("scontrol", "update", "NodeName=gc[003-008]", "State=DRAIN", "Reason=a moment")
     pinned = composer.submit("-w", "gc008", "--hold", "--wrap=true")
-    lab.run("scontrol", "update", "NodeName=gc[003-008]", "State=RESUME")
     large = composer.submit("-N1", "-G7", "--wrap=true")
     with composer.spawn(*APPLY, stdout=subprocess.DEVNULL) as first:
         try:
@@ -86,7 +86,8 @@ def test_running_jobs_and_an_operators_drain_are_left_alone(composer, lab):
         finally:
             first.send_signal(signal.SIGINT)
     assert lab.fabric.layout() == AT_REST
-    assert [lab.shown()[host][1] for host in HOSTS[:3]] == ["drained", "mixed", "idle"]
+    states = ["drained", "mixed"] + ["idle"] * 6
+    wait_for(lambda: [state for _, state, _ in lab.shown().values()] == states, "the resume")
 
     def operator_steps_in(name, act):
         if name == "detach gc004":

@@ -121,6 +121,8 @@ Status decide(PoolView& view, const Pool& pool, PoolRecord& record) {
     view.plan = record.asked_is_due ? HETQ_TRY(plan_layout(view.state, counts))
                                     : plan_for_jobs(view.state, view.wants);
     view.aim = record.asked_is_due ? kAsked : (view.plan.moves > 0 ? kJobs : kNone);
+    for (size_t host = 0; view.aim == kAsked && host < view.hosts.size(); ++host)
+      view.state.hosts[host].home = view.plan.layout[host];
     return {};
   }
   view.aim = kReturn;
