@@ -1,4 +1,4 @@
-"""A Redfish composition service on loopback, shaped after DMTF's schemas. Its GPUs are stand-ins."""
+"""A stand-in for a Redfish composition service on loopback, with TLS, ETags, tasks and errors."""
 
 import base64
 import json
