@@ -223,7 +223,7 @@ Result<double> vision_parameters(const ConfigJson& vision) {
 
 std::string quantised_type(const ConfigJson& settings) {
   ConfigKeys keys(settings);
-  const std::string method = keys.text("quant_method");
+  std::string method = keys.text("quant_method");
   if (method == "mxfp4") return method;
   if (has_text(method, "fp8")) return "fp8";
   double bits = keys.count({"bits", "w_bit"}, keys.flag("load_in_8bit") ? 8 : 0);

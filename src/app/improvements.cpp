@@ -19,7 +19,7 @@ constexpr size_t kMostOtherPartitions = 3;
 /// In the order of how little they ask of the job.
 enum class Cost { kNothing, kPromise, kSacrifice };
 
-struct Change {
+struct Tweak {
   Job job;
   Strings flags;
   std::string effect;
@@ -31,7 +31,7 @@ class ChangeFinder {
   ChangeFinder(const Job& job, const Cluster& cluster, Twin& twin)
       : job_(job), request_(*job.request), cluster_(cluster), twin_(twin) {}
 
-  std::vector<Change> run(Time now) {
+  std::vector<Tweak> run(Time now) {
     open_gates(now);
     const Result<Query> query = query_of_job(job_, cluster_);
     if (query && !feasible(*query, cluster_)) {
@@ -48,7 +48,7 @@ class ChangeFinder {
  private:
   void open_gates(Time now) {
     const auto open = [&](std::string flag, std::string effect, auto change) {
-      change(changes_.emplace_back(Change{job_, {std::move(flag)}, std::move(effect)}).job);
+      change(changes_.emplace_back(Tweak{job_, {std::move(flag)}, std::move(effect)}).job);
     };
     const auto release = [](Job& job) {
       job.reason.clear();
@@ -83,7 +83,7 @@ class ChangeFinder {
     job.request = std::make_shared<const Request>(std::move(request));
     const auto demand = twin_.demand_of(job);
     if (flags.empty() || !demand || !std::ranges::all_of(flags, can_change) ||
-        std::ranges::find(changes_, flags, &Change::flags) != changes_.end()) {
+        std::ranges::find(changes_, flags, &Tweak::flags) != changes_.end()) {
       return;
     }
     const auto old = twin_.demand_of(job_);
@@ -197,7 +197,7 @@ class ChangeFinder {
   const Request& request_;
   const Cluster& cluster_;
   Twin& twin_;
-  std::vector<Change> changes_;
+  std::vector<Tweak> changes_;
 };
 
 }  // namespace
@@ -225,7 +225,7 @@ std::vector<Suggestion> find_improvements(const WhyReport& report, size_t index,
   const bool by_finish = task_count(job.id) > 1 || (pace && pace->slowdowns.size() > 1);
   const Outlook before = twin.try_change(index, job, kQuick);
   std::vector<std::pair<Cost, Suggestion>> found;
-  for (Change& change : ChangeFinder(job, cluster, twin).run(report.now)) {
+  for (Tweak& change : ChangeFinder(job, cluster, twin).run(report.now)) {
     const Outlook after = twin.try_change(index, change.job, kQuick);
     const bool frees_it = report.can_start == false && !change.job.held() &&
                           (job.held() || !twin.demand_of(job)) && twin.demand_of(change.job);

@@ -21,7 +21,8 @@ namespace {
 Result<std::string> put_question(const std::string& question, const std::string& usual,
                                  const std::function<Status(const std::string&)>& check) {
   for (std::array<char, 4096> line{};;) {
-    write_all(STDERR_FILENO, printable(question + (usual.empty() ? " " : " [" + usual + "] ")));
+    write_all(STDERR_FILENO,
+              printable(question + (usual.empty() ? " " : fmt::format(" [{}] ", usual))));
     if (fgets(line.data(), line.size(), stdin) == nullptr)
       return bad_input("the guide's input has ended",
                        "Run it at a terminal, or use --for and --model.");

@@ -42,7 +42,7 @@ std::string header_of(CURL* curl, const char* name) {
 
 }  // namespace
 
-Result<Service> Service::open(std::string url, const std::string& credentials_file,
+Result<Service> Service::open(const std::string& url, const std::string& credentials_file,
                               const std::string& ca_file) {
   const std::string credentials =
       HETQ_TRY(at(credentials_file, read_credentials(credentials_file)));

@@ -21,7 +21,7 @@ class Service {
  public:
   /// The credentials are USER:PASSWORD, in a file that only its owner can read. With no `ca_file`,
   /// the system's authorities count.
-  static Result<Service> open(std::string url, const std::string& credentials_file,
+  static Result<Service> open(const std::string& url, const std::string& credentials_file,
                               const std::string& ca_file);
 
   /// Each fails on a status of 300 or more, but that one in `expected`. Nothing is ever sent to

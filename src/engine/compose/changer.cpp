@@ -8,12 +8,12 @@
 namespace hetq {
 namespace {
 
-class Changer {
+class PoolChanger {
   using Phase = Recomposition::Phase;
 
  public:
-  Changer(const Cluster& site, const Pool& pool, Journal& journal,
-          std::function<void(std::string_view)> say)
+  PoolChanger(const Cluster& site, const Pool& pool, Journal& journal,
+              std::function<void(std::string_view)> say)
       : site_(site),
         pool_(pool),
         fabric_(pool),
@@ -150,7 +150,7 @@ class Changer {
 
 Status carry_out_change(const Cluster& site, const Pool& pool, Journal& journal,
                         const std::function<void(std::string_view)>& say) {
-  return Changer(site, pool, journal, say).run();
+  return PoolChanger(site, pool, journal, say).run();
 }
 
 }  // namespace hetq
