@@ -309,9 +309,10 @@ class TestHpcats:
         assert no_jobs(lab)
 
     @pytest.mark.skipif(os.uname().machine != "x86_64", reason="it must cross to aarch64")
-    def test_crossing_architectures_warns_of_the_inherited_environment(self, on_lab):
-        done = on_lab("run", "-parm", "-Cfp64", "printenv", "CUDA_HOME", env={"CUDA_HOME": "/x86"})
-        assert done.stdout == "/x86\n" and "inherit this x86_64 host's PATH" in done.stderr
+    def test_a_job_that_crosses_architectures_inherits_nothing(self, on_lab):
+        done = on_lab("run", "-parm", "-Cfp64", "printenv", env={"CUDA_HOME": "/x86"})
+        assert "HETQ_ARCH=aarch64" in done.stdout and "/x86" not in done.stdout
+        assert "inherits none of this shell's variables" in done.stderr
 
 
 class TestCosma:
