@@ -26,19 +26,23 @@ hetq_layer(hook USES hetq_site)
 hetq_layer(engine
   USES hetq_forecast hetq_site
   PRIVATE SQLiteCpp Threads::Threads nlohmann_json::nlohmann_json)
-hetq_layer(redfish USES hetq_sys hetq_slurmtext nlohmann_json::nlohmann_json PRIVATE CURL::libcurl)
 hetq_layer(app USES hetq_engine PRIVATE nlohmann_json::nlohmann_json)
+hetq_layer(web
+  USES hetq_app
+  PRIVATE ${EVENT_extra_LIBRARY} ${EVENT_pthreads_LIBRARY} ${EVENT_core_LIBRARY})
 hetq_layer(cli USES hetq_app)
 
 target_include_directories(hetq_model SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+set_source_files_properties(model/fmt_library.cpp site/toml_library.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(hetq_site SYSTEM PRIVATE "${TOML_INCLUDE_DIR}")
 target_compile_definitions(hetq_site PRIVATE TOML_HEADER_ONLY=0)
 target_include_directories(hetq_sys SYSTEM PRIVATE "${ASIO_INCLUDE_DIR}")
 set_source_files_properties(cli/help.cpp PROPERTIES
   COMPILE_DEFINITIONS HETQ_VERSION="${PROJECT_VERSION}")
 
-function(hetq_embed kind pattern)
+function(hetq_embed layer kind pattern)
   file(GLOB files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/data/${pattern}")
   set(output "${CMAKE_CURRENT_BINARY_DIR}/embedded_data_${kind}.cpp")
   add_custom_command(
@@ -47,11 +51,12 @@ function(hetq_embed kind pattern)
             -DFUNCTION=embedded_${kind}_files -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
     DEPENDS ${files} "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
     VERBATIM)
-  target_sources(hetq_site PRIVATE "${output}")
+  target_sources(hetq_${layer} PRIVATE "${output}")
   set_source_files_properties("${output}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
-hetq_embed(gpu "gpus/*.toml")
-hetq_embed(workload workloads.toml)
+hetq_embed(site gpu "gpus/*.toml")
+hetq_embed(site workload workloads.toml)
+hetq_embed(web web "web/*")
 
 # Much of a short command's time goes on faulting its code in, so these two are kept small.
 target_compile_options(hetq_engine PRIVATE $<$<CONFIG:Release>:-Os>)
@@ -65,20 +70,24 @@ if(HETQ_STATIC)
   # SQLite refers to dlopen for extensions, which hetq never loads.
   target_link_options(hetq PRIVATE -static "LINKER:--wrap=dlopen,--defsym=__wrap_dlopen=abort")
 endif()
-install(TARGETS hetq)
 
 # The same program for the systemd unit. What runs as root gets the system's libraries, with their
 # updates, and a random address.
 add_executable(hetq-system)
 target_link_libraries(hetq-system PRIVATE hetq_main)
-install(TARGETS hetq-system DESTINATION libexec/hetq)
 
-# A program of its own, so that no other command loads TLS.
-add_executable(hetq-redfish redfish/main.cpp)
-target_link_libraries(hetq-redfish PRIVATE hetq_redfish)
-add_dependencies(hetq hetq-redfish)
-install(TARGETS hetq-redfish DESTINATION libexec/hetq)
-install(PROGRAMS "${PROJECT_SOURCE_DIR}/packaging/pool-host" DESTINATION libexec/hetq)
+# Programs of their own, so that no other command loads HTTP or TLS.
+add_executable(hetq-serve web/main.cpp)
+target_link_libraries(hetq-serve PRIVATE hetq_web)
+add_dependencies(hetq hetq-serve)
+if(HETQ_REDFISH)
+  hetq_layer(redfish
+    USES hetq_sys hetq_slurmtext nlohmann_json::nlohmann_json
+    PRIVATE CURL::libcurl)
+  add_executable(hetq-redfish redfish/main.cpp)
+  target_link_libraries(hetq-redfish PRIVATE hetq_redfish)
+  add_dependencies(hetq hetq-redfish)
+endif()
 
 # Lua's functions come from slurmctld, which loads this.
 add_library(hetq_hook_module MODULE hook/lua_module.cpp)
@@ -87,16 +96,11 @@ set_target_properties(hetq_hook_module PROPERTIES
 target_link_libraries(hetq_hook_module PRIVATE hetq_hook)
 target_link_options(hetq_hook_module PRIVATE "LINKER:-z,nodelete,--exclude-libs,ALL")
 add_dependencies(hetq hetq_hook_module)
-install(TARGETS hetq_hook_module DESTINATION libexec/hetq)
 
 # Slurm's commands are links to hetq, in a folder that is on nobody's PATH unless they put it there.
-set(slurm_folder libexec/hetq/slurm)
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/slurm" "${PROJECT_BINARY_DIR}/install/slurm")
 foreach(name noderes sacct sacctmgr salloc sbatch scancel scontrol sinfo squeue srun sshare)
   file(CREATE_LINK ../hetq "${PROJECT_BINARY_DIR}/slurm/${name}" SYMBOLIC)
   file(CREATE_LINK ../../../bin/hetq "${PROJECT_BINARY_DIR}/install/slurm/${name}" SYMBOLIC)
 endforeach()
-install(DIRECTORY "${PROJECT_BINARY_DIR}/install/slurm/" DESTINATION "${slurm_folder}")
-
-file(READ "${PROJECT_SOURCE_DIR}/cmake/install_unit.cmake" install_unit)
-install(CODE "set(unit \"${PROJECT_SOURCE_DIR}/packaging/hetq.service\")\n${install_unit}")
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/examples" "${PROJECT_BINARY_DIR}/examples" SYMBOLIC)

@@ -173,6 +173,8 @@ Result<FitReport> fit_variants(const Submission& submission, Derivation derivati
   return std::move(*all);
 }
 
+}  // namespace
+
 Result<FitReport> fit_on(const Submission& submission, Engine& engine) {
   const std::optional<Binary> binary = HETQ_TRY(binary_of(submission, engine));
   Cluster cluster = HETQ_TRY(engine.cluster(Detail::kAccess));
@@ -200,8 +202,6 @@ Result<FitReport> fit_on(const Submission& submission, Engine& engine) {
     shown->warnings.push_back("this answer takes no account of " + submission.opaque);
   return std::move(*shown);
 }
-
-}  // namespace
 
 std::vector<RuledOut> ruled_out_of(const Match& found, const Query& query, const Cluster& cluster) {
   std::vector<RuledOut> all;

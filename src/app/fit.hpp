@@ -69,6 +69,7 @@ FitReport report_fit(const Query& query, const Match& found, const Cluster& clus
 /// Why nothing fits, with the fixes as the remedy.
 Error no_fit_error(const FitReport& report);
 
+Result<FitReport> fit_on(const Submission& submission, Engine& engine);
 /// One report for each target.
 Result<std::vector<FitReport>> fit(const Submission& submission, std::vector<Target>& targets);
 

@@ -4,6 +4,7 @@
 
 #include "slurmtext/control_text.hpp"
 #include "sys/file.hpp"
+#include "sys/host.hpp"
 
 namespace hetq {
 namespace {
@@ -128,6 +129,11 @@ Range<Duration> from_now(const Range<Time>& range, Time now) {
   const auto ahead = [&](Time time) { return std::max(Duration(0), time - now); };
   return {ahead(range.p10), ahead(range.p50),
           range.p90 ? std::optional(ahead(*range.p90)) : std::nullopt};
+}
+
+std::string clock_words(Time time, Time now) {
+  if (format_time(time, "%F") == format_time(now, "%F")) return format_time(time, "%R");
+  return format_time(time, time - now < std::chrono::days(6) ? "%a %R" : "%F");
 }
 
 std::string range_words(const Range<Duration>& range) {

@@ -41,6 +41,8 @@ class Forecaster {
   mutable std::unordered_map<std::string_view, size_t> index_;
 };
 
+/// "15:20", with the day unless that is today.
+std::string clock_words(Time time, Time now);
 /// "now", "25 min (10-50)" or "2 h (40 min-3 h)".
 std::string range_words(const Range<Duration>& range);
 Range<Duration> from_now(const Range<Time>& range, Time now);

@@ -30,10 +30,11 @@ void add_topology(Node& node, const Cluster& found) {
 
 }  // namespace
 
-Result<Survey> survey(Target& target, const Request& filter, Detail detail) {
-  Survey result{.cluster = HETQ_TRY(target.engine->cluster(detail)), .account = filter.account};
+Result<Survey> survey(Engine& engine, const std::string& target, const Request& filter,
+                      Detail detail) {
+  Survey result{.cluster = HETQ_TRY(engine.cluster(detail)), .account = filter.account};
   Cluster& cluster = result.cluster;
-  if (cluster.name.empty()) cluster.name = target.name;
+  if (cluster.name.empty()) cluster.name = target;
   auto query = make_query(filter, cluster);
   if (!query) {
     query.error().place.clear();
@@ -60,7 +61,7 @@ Result<Survey> survey(Target& target, const Request& filter, Detail detail) {
   }
   result.in_full = named.size() == 1 && result.nodes.size() == 1;
   // The one-machine engine keeps no more of the topology than it schedules with.
-  const bool is_this_machine = target.name == "local" && cluster.name == "local";
+  const bool is_this_machine = target == "local" && cluster.name == "local";
   if (result.in_full && is_this_machine) {
     const Result<Discovery> here = discover({"local"}, cluster.catalogue, "");
     if (here) add_topology(cluster.nodes[0], here->found);

@@ -17,8 +17,10 @@ struct Survey {
   bool in_full = false;  ///< One node was asked for by name.
 };
 
-/// Of `filter`, only the constraint, partitions, node list and account count.
-Result<Survey> survey(Target& target, const Request& filter, Detail detail);
+/// Of `filter`, only the constraint, partitions, node list and account count. `target` is as in
+/// --on.
+Result<Survey> survey(Engine& engine, const std::string& target, const Request& filter,
+                      Detail detail);
 
 /// One GPU model across the cluster.
 struct GpuSummary {

@@ -81,7 +81,7 @@ Result<SiteFile> find_site_file(const std::string& named, const Settings& settin
   if (path.empty())
     return bad_input("there is no site file",
                      "Name one, or make one with `hetq site import -o site.toml`.");
-  return SiteFile{path, HETQ_TRY(read_file(path))};
+  return SiteFile{path, HETQ_TRY(read_file(or_example(path)))};
 }
 
 Result<std::string> import_site(const std::string& target, const SiteFile& earlier,

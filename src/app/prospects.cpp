@@ -7,7 +7,6 @@
 #include "schedule/pool_plan.hpp"
 #include "slurmtext/control_text.hpp"
 #include "sys/host.hpp"
-#include "sys/users.hpp"
 
 namespace hetq {
 namespace {
@@ -99,7 +98,7 @@ Job proposed_job(const Submission& submission, const Query& query, const Cluster
   const Shape shape(request);
   Job job{.id = JobId("0"),
           .name = submission.job_name(),
-          .user = cluster.user && !cluster.user->name.empty() ? cluster.user->name : user_name(),
+          .user = cluster.user && !cluster.user->name.empty() ? cluster.user->name : engine.user(),
           .account = request.account,
           .state = "PENDING",
           .submitted = engine.now(),

@@ -11,6 +11,11 @@
 namespace hetq {
 namespace {
 
+SlurmCommand slurm_command_for(Purpose purpose) {
+  if (purpose == Purpose::kFit || purpose == Purpose::kSubmit) return SlurmCommand::kSbatch;
+  return purpose == Purpose::kAllocate ? SlurmCommand::kSalloc : SlurmCommand::kSrun;
+}
+
 /// The flags of each component, which a lone ":" separates, and then the operands.
 Result<std::vector<Settings>> read_flags(const Strings& arguments, const OptionRules& rules,
                                          Strings& operands) {
@@ -101,14 +106,17 @@ std::string opaque_part(const Submission& submission) {
 
 }  // namespace
 
-Result<Submission> read_submission(Purpose purpose, const Strings& arguments) {
-  Submission submission;
-  const bool batch = purpose == Purpose::kFit || purpose == Purpose::kSubmit;
-  submission.command = batch ? SlurmCommand::kSbatch : SlurmCommand::kSrun;
-  if (purpose == Purpose::kAllocate) submission.command = SlurmCommand::kSalloc;
-  OptionRules rules = job_option_rules(submission.command);
+OptionRules submission_rules(Purpose purpose) {
+  OptionRules rules = job_option_rules(slurm_command_for(purpose));
   rules.stop_at_operand = purpose != Purpose::kFit;
-  std::vector<Settings> flags = HETQ_TRY(read_flags(arguments, rules, submission.operands));
+  return rules;
+}
+
+Result<Submission> read_submission(Purpose purpose, const Strings& arguments) {
+  Submission submission{slurm_command_for(purpose)};
+  const bool batch = submission.command == SlurmCommand::kSbatch;
+  std::vector<Settings> flags =
+      HETQ_TRY(read_flags(arguments, submission_rules(purpose), submission.operands));
   submission.components = flags;
   if (submission.has("help") || submission.has("usage") || submission.has("version"))
     return submission;

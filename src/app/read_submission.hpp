@@ -8,6 +8,8 @@ namespace hetq {
 
 enum class Purpose { kFit, kSubmit, kRun, kShell, kAllocate };
 
+OptionRules submission_rules(Purpose purpose);
+
 /// `arguments` follow the command's name. With --help or --version, there are no requests.
 Result<Submission> read_submission(Purpose purpose, const Strings& arguments);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "app/html.hpp"
+
 namespace hetq {
 namespace {
 
@@ -30,26 +32,11 @@ constexpr double kWidth = 440;
 constexpr double kTop = 10;
 constexpr double kHeight = 200;
 
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char c : printable(text))
-    safe += contains(std::string_view("<>&\"'"), c) ? fmt::format("&#{};", static_cast<int>(c))
-                                                    : std::string(1, c);
-  return safe;
-}
-
 std::string colour(size_t scenario) { return fmt::format("var(--c{})", scenario % kColours); }
 
 std::string label(const Simulation& simulation, size_t index) {
   return fmt::format(R"(<i style="background:{}"></i>{})", colour(index),
                      escaped(simulation.scenarios[index].name));
-}
-
-/// The cells are HTML.
-std::string table(const Strings& titles, const std::vector<Strings>& rows) {
-  std::string html = "<div class=scroll><table><tr><th>" + join(titles, "<th>");
-  for (const Strings& row : rows) html += "\n<tr><td>" + join(row, "<td>");
-  return html + "</table></div>\n";
 }
 
 /// The seconds in the unit that suits that many, and its name.
@@ -223,15 +210,17 @@ std::string simulation_page(const Simulation& simulation) {
       "use.</p>\n"
       "{2}<div class=charts>\n{3}{4}{5}{6}</div>\n{7}{8}{9}</html>\n",
       escaped(simulation.trace.substr(simulation.trace.rfind('/') + 1)), kStyle,
-      table({"Scenario", "Jobs", "Mean wait", "p90 wait", "Mean turnaround", "Mean time lost",
-             "GPU use"},
-            summary),
+      html_table("Scenarios",
+                 {"Scenario", "Jobs", "Mean wait", "p90 wait", "Mean turnaround", "Mean time lost",
+                  "GPU use"},
+                 summary),
       lost_chart(simulation), wait_chart(simulation),
       time_chart("Jobs waiting", simulation, &Replay::waiting_jobs),
       time_chart("GPUs busy", simulation, &Replay::busy_gpus),
       use.empty() ? ""
                   : "<h2>Use by GPU model</h2>" +
-                        table({"Scenario", "GPU", "Count", "Jobs", "GPU hours", "Use"}, use),
+                        html_table("Use by GPU",
+                                   {"Scenario", "GPU", "Count", "Jobs", "GPU hours", "Use"}, use),
       list("Backtest", simulation.backtest ? backtest_words(*simulation.backtest) : Strings()),
       list("Notes", simulation.warnings));
 }

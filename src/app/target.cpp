@@ -9,7 +9,6 @@
 #include "engine/slurm/slurm_engine.hpp"
 #include "engine/ssh_engine.hpp"
 #include "sys/host.hpp"
-#include "sys/users.hpp"
 
 namespace hetq {
 namespace {
@@ -46,19 +45,16 @@ Result<std::unique_ptr<Engine>> open_engine(const std::string& name, std::string
   if (name == "local") return open_local(site);
   if (name == "slurm") return open_slurm(std::move(site));
   if (name.starts_with("ssh://")) return open_ssh(name, std::move(site));
-  if (path_exists(name)) return open_files(name, std::move(site));
+  if (const std::string path = or_example(name); path_exists(path))
+    return open_files(path, std::move(site));
   return bad_input(
       fmt::format("'{}' is not a target", name),
       suggest(name, {"local", "slurm"},
               "--on takes local, slurm, ssh://HOST, or the path of a site file, a slurm.conf or a "
-              "snapshot folder."));
+              "snapshot folder. examples/vacc.toml works from anywhere."));
 }
 
 }  // namespace
-
-std::string Target::user() const {
-  return engine->remote() != nullptr ? engine->remote()->user : user_name();
-}
 
 Result<std::vector<Target>> open_targets(const Settings& settings) {
   const std::string list = named_targets(settings);
@@ -70,9 +66,10 @@ Result<std::vector<Target>> open_targets(const Settings& settings) {
   const bool in_local_job = !env_value(kKeeperVariable).empty();
   if (names.empty()) names = {!in_local_job && slurm_is_configured() ? "slurm" : "local"};
   std::vector<Target> targets;
-  for (const std::string& name : names)
-    targets.push_back(
-        {name, HETQ_TRY(open_engine(name, site_path(settings, site_files_for(name))))});
+  for (const std::string& name : names) {
+    auto engine = HETQ_TRY(open_engine(name, site_path(settings, site_files_for(name))));
+    targets.push_back({name, std::move(engine)});
+  }
   return targets;
 }
 
@@ -81,6 +78,20 @@ Result<Target> open_one_target(const Settings& settings) {
   if (targets.size() > 1)
     return bad_input("this command takes one target", "Name only one with --on.");
   return std::move(targets.front());
+}
+
+std::string or_example(const std::string& path) {
+  if (!path.starts_with("examples/") || path_exists(path)) return path;
+  const std::string installed = installed_part({"../share/hetq/" + path, path});
+  return installed.empty() ? path : installed;
+}
+
+Result<Duration> read_interval(const Settings& settings, Duration usual) {
+  if (find_setting(settings, "interval") == nullptr) return usual;
+  const auto seconds = to_integer(value_of(settings, "interval"));
+  if (seconds >= 1 && seconds <= 86'400) return Duration(*seconds);
+  return at("--interval",
+            bad_input("that is not a number of seconds", "Write it like --interval 30."));
 }
 
 std::string named_targets(const Settings& settings) { return chosen(settings, "on", "HETQ_ON"); }

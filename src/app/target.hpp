@@ -12,9 +12,6 @@ namespace hetq {
 struct Target {
   std::string name;  ///< As written in --on.
   std::unique_ptr<Engine> engine;
-
-  /// The user's name there.
-  [[nodiscard]] std::string user() const;
 };
 
 /// From --on and --site, else HETQ_ON and HETQ_SITE, else a script's #HETQ lines. The default is
@@ -22,6 +19,12 @@ struct Target {
 Result<std::vector<Target>> open_targets(const Settings& settings);
 /// For a command that changes something.
 Result<Target> open_one_target(const Settings& settings);
+
+/// A path under examples/ that does not exist here names hetq's own example, wherever that is.
+std::string or_example(const std::string& path);
+
+/// --interval: how long to wait before a target is read again.
+Result<Duration> read_interval(const Settings& settings, Duration usual);
 
 /// What --on or HETQ_ON says; empty if neither does.
 std::string named_targets(const Settings& settings);

@@ -4,6 +4,7 @@
 
 #include "app/json.hpp"
 #include "app/read_submission.hpp"
+#include "cli/completion.hpp"
 #include "cli/compose_command.hpp"
 #include "cli/console.hpp"
 #include "cli/engine_commands.hpp"
@@ -12,6 +13,7 @@
 #include "cli/invocation.hpp"
 #include "cli/job_commands.hpp"
 #include "cli/job_views.hpp"
+#include "cli/man_pages.hpp"
 #include "cli/manage_commands.hpp"
 #include "cli/node_view.hpp"
 #include "cli/site_commands.hpp"
@@ -34,7 +36,7 @@ Result<int> show_hardware(const Invocation& call, bool gpus) {
   filter.nodelist = HETQ_TRY(expand_hosts(join(call.operands, ",")));
   int status = 0;
   const auto surveys = HETQ_TRY(ask_each<Survey>(call.settings, status, [&](Target& target) {
-    return survey(target, filter, gpus ? Detail::kAccess : Detail::kHardware);
+    return survey(*target.engine, target.name, filter, gpus ? Detail::kAccess : Detail::kHardware);
   }));
   for (const Survey& each : surveys) {
     warn(each.cluster.warnings);
@@ -68,7 +70,7 @@ Result<int> jobs_command(const Invocation& call) {
       call.has("all") ? std::optional(clock_now() - std::chrono::days(7)) : std::nullopt};
   int status = 0;
   const auto clusters = HETQ_TRY(ask_each<JobList>(call.settings, status, [&](Target& target) {
-    if (call.has("me")) filter.user = target.user();
+    if (call.has("me")) filter.user = target.engine->user();
     Result<JobList> list = list_with_forecasts(*target.engine, filter, call.value("speeds"));
     if (list) list->cluster = target.name;
     return list;
@@ -162,6 +164,14 @@ const std::vector<CommandEntry>& commands() {
       {"resume", {}, {{"gpu", 'G', kRequired}}, resume_command},
       {"reserve", {}, reserve_options(), reserve_command},
       {"compose", {}, {{"apply"}, {"watch"}, {"interval", 0, kRequired}}, compose_command},
+      {"serve",
+       {},
+       {{"listen", 0, kRequired},
+        {"interval", 0, kRequired},
+        {"host-name", 0, kRequired},
+        {"models", 0, kRequired},
+        {"show-names"}},
+       serve_command},
       {"rehearse", {}, {{"accounts", 'A', kRequired}, {"quiet", 'Q'}}, rehearse_command},
       {"discover", {}, with_output_options({{"save", 0, kRequired}}), discover_command},
       {"snapshot",
@@ -196,10 +206,26 @@ Result<int> run_entry(const CommandEntry& command, const Strings& arguments) {
 
 }  // namespace
 
+Strings command_names() {
+  Strings names;
+  for (const CommandEntry& command : commands()) names.emplace_back(command.name);
+  return names;
+}
+
+OptionRules options_of_command(std::string_view name) {
+  const auto command = std::ranges::find(commands(), name, &CommandEntry::name);
+  if (command == commands().end()) return {general_options()};
+  if (!command->purpose) return {general_options(command->options)};
+  return submission_rules(*command->purpose);
+}
+
 Result<int> dispatch(Strings arguments) {
-  const OptionRules general{
-      {{"on", 0, kRequired}, {"site", 0, kRequired}, {"json"}, {"help", 'h'}, {"version", 'V'}},
-      true};
+  // These two are for the shells' scripts and for the build.
+  if (!arguments.empty() && arguments[0] == "complete")
+    return complete_command({arguments.begin() + 1, arguments.end()});
+  if (arguments.size() == 2 && arguments[0] == "write-man-pages")
+    return write_man_pages(arguments[1]).map([] { return 0; });
+  const OptionRules general{general_options({{"version", 'V'}}), true};
   const ParsedOptions parsed = HETQ_TRY(parse_options(as_words(arguments), general));
   if (find_setting(parsed.settings, "version") != nullptr) return printed(version_text() + "\n");
   if (parsed.operands.empty()) return printed(general_help());
@@ -222,11 +248,9 @@ Result<int> dispatch(Strings arguments) {
   }
   for (; next < parsed.operands.size(); ++next) arguments.push_back(parsed.operands[next].text);
   if (help) arguments = {"--help"};
-  Strings names;
-  for (const CommandEntry& command : commands()) {
-    if (command.name == name) return run_entry(command, arguments);
-    names.emplace_back(command.name);
-  }
+  const auto command = std::ranges::find(commands(), name, &CommandEntry::name);
+  if (command != commands().end()) return run_entry(*command, arguments);
+  const Strings names = command_names();
   return bad_input(fmt::format("'{}' is not a command", name),
                    suggest(name, names, listing("commands", names)));
 }

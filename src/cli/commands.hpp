@@ -2,11 +2,14 @@
 #pragma once
 
 #include "model/error.hpp"
-#include "model/text.hpp"
+#include "slurmtext/options.hpp"
 
 namespace hetq {
 
 /// Returns the exit status. `arguments` are those after the program's name.
 Result<int> dispatch(Strings arguments);
+
+Strings command_names();
+OptionRules options_of_command(std::string_view name);
 
 }  // namespace hetq

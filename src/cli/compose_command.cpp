@@ -2,8 +2,8 @@
 
 #include <csignal>
 
+#include "app/forecaster.hpp"
 #include "app/json.hpp"
-#include "cli/job_views.hpp"
 #include "sys/host.hpp"
 
 namespace hetq {
@@ -54,12 +54,7 @@ std::string pool_text(const PoolView& view, Screen screen) {
 
 Status apply_plans(const Invocation& call, Engine& engine) {
   ComposeOptions options{call.operands, call.has("watch")};
-  const auto seconds =
-      call.has("interval") ? to_integer(call.value("interval")) : options.interval.count();
-  if (!(seconds >= 1 && seconds <= 86'400))
-    return at("--interval",
-              bad_input("that is not a number of seconds", "Write it like --interval 30."));
-  options.interval = Duration(*seconds);
+  options.interval = HETQ_TRY(read_interval(call.settings, options.interval));
   options.say = [&](std::string_view line) {
     say(fmt::format("{}: {}", options.watch ? format_time(clock_now(), "%F %T") : "hetq", line));
   };

@@ -8,6 +8,7 @@
 #include "engine/local/client/rehearsal.hpp"
 #include "engine/local/daemon/daemon.hpp"
 #include "sys/host.hpp"
+#include "sys/process.hpp"
 
 namespace hetq {
 
@@ -55,8 +56,19 @@ Result<int> rehearse_command(const Invocation& call) {
         "hetq: rehearsing {}. Its nodes are stand-ins on this machine, with no GPU behind them.{}",
         cluster.name, interactive ? " `exit` ends it." : ""));
   };
-  return rehearse({call.operands.front(), split_list(call.value("accounts")), command,
+  return rehearse({or_example(call.operands.front()), split_list(call.value("accounts")), command,
                    slurm_command_names(), ready});
+}
+
+Result<int> serve_command(const Invocation& call) {
+  HETQ_TRY(no_operands(call));
+  Strings argv = {installed_part({"hetq-serve", "../libexec/hetq/hetq-serve"})};
+  if (argv[0].empty())
+    return engine_failure("hetq-serve is not installed beside hetq", "Install all of hetq.");
+  for (const Setting& setting : call.settings)
+    argv.push_back(fmt::format("--{}={}", setting.name, setting.value));
+  exec_program(argv, current_environment());
+  return os_failure("run " + argv[0]);
 }
 
 Result<int> slurm_path_command(const Invocation& call) {

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "advise/workloads.hpp"
+#include "app/directives.hpp"
 #include "app/read_submission.hpp"
 #include "app/study.hpp"
 #include "cli/console.hpp"
@@ -184,23 +185,7 @@ Result<int> guide_command(const Submission& submission, Strings arguments) {
   if (!report.feasible()) return static_cast<int>(ErrorKind::kNo);
   Result<Plan> plan = plan_submission(answered, engine);
   if (!plan && plan.error().kind == ErrorKind::kBadInput) plan = plan_by_choice(answered, engine);
-  Request request = HETQ_TRY(plan).request;
-  for (const FitOption& option :
-       request.partitions.empty() ? std::vector<FitOption>() : report.options) {
-    if (request.account.empty() && option.accounts.size() == 1 &&
-        contains(option.partitions, request.partitions[0]))
-      request.account = option.accounts[0];
-  }
-  request.choice.reset();
-  request.gpu_share.reset();
-  std::string lines = "\n";
-  for (const std::string& flag : request_flags(request)) {
-    const auto [name, value] = cut(flag, '=');
-    lines += printable(
-                 fmt::format("#SBATCH {}{}", name, value.empty() ? "" : "=" + shell_quote(value))) +
-             "\n";
-  }
-  print(lines + (plan->submission.starts_afresh ? "#SBATCH --export=NONE\n" : ""));
+  print("\n" + join(sbatch_lines(HETQ_TRY(plan), report), "\n") + "\n");
   return 0;
 }
 

@@ -362,6 +362,21 @@ one that the pool rests in, until you ask for the default.
   hetq compose mad04=3 --on examples/cosma.toml
   hetq compose --watch
 )"},
+    {"serve", R"(Usage: hetq serve [OPTION]...
+Serve a read-only page of which GPUs are free and where a job can run, and
+/metrics for Prometheus.
+
+  --listen ADDRESS:PORT
+                127.0.0.1:8437 by default. It has no TLS and no login
+  --interval S  seconds between reads of the cluster; 30 by default
+  --host-name LIST
+                names under which a proxy reaches it on loopback
+  --models FOLDER
+                offer the models of this Hugging Face cache, besides sizes
+  --show-names  also show the queue, with users and jobs, and drain reasons)",
+     R"(  hetq serve
+  hetq serve --on examples/vacc.toml --listen 8000
+)"},
     {"rehearse", R"(Usage: hetq rehearse [OPTION]... SITE [-- COMMAND [ARGUMENT]...]
 Start a shell, or one command, in which sbatch, srun and the rest of Slurm's
 commands reach a private copy of SITE: a site file, a slurm.conf or a snapshot.
@@ -428,6 +443,7 @@ For operators:
   drain, resume take a node or one GPU out of service, and put it back
   reserve       hold hardware for some users
   compose       move pooled GPUs to the jobs that wait for them
+  serve         a live page of the GPUs, and metrics for Prometheus
   simulate      replay a trace on a real or imagined cluster
   daemon        this machine's engine, in the foreground
 

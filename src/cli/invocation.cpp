@@ -2,11 +2,16 @@
 
 namespace hetq {
 
-Result<Invocation> invocation(const Strings& arguments, std::vector<OptionSpec> specs) {
+std::vector<OptionSpec> general_options(std::vector<OptionSpec> specs) {
   specs.insert(
       specs.end(),
       {{"on", 0, Arity::kRequired}, {"site", 0, Arity::kRequired}, {"json"}, {"help", 'h'}});
-  ParsedOptions parsed = HETQ_TRY(parse_options(as_words(arguments), {std::move(specs)}));
+  return specs;
+}
+
+Result<Invocation> invocation(const Strings& arguments, std::vector<OptionSpec> specs) {
+  ParsedOptions parsed =
+      HETQ_TRY(parse_options(as_words(arguments), {general_options(std::move(specs))}));
   Invocation result{std::move(parsed.settings)};
   for (Word& word : parsed.operands) result.operands.push_back(std::move(word.text));
   return result;

@@ -20,7 +20,9 @@ struct Invocation {
   }
 };
 
-/// Every command also takes --on, --site, --json and --help.
+/// `specs`, and what every command takes: --on, --site, --json and --help.
+std::vector<OptionSpec> general_options(std::vector<OptionSpec> specs = {});
+
 Result<Invocation> invocation(const Strings& arguments, std::vector<OptionSpec> specs);
 
 Status no_operands(const Invocation& call);

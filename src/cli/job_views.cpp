@@ -109,11 +109,6 @@ std::string comparisons_view(const std::vector<Job>& jobs, Screen screen) {
 
 }  // namespace
 
-std::string clock_words(Time time, Time now) {
-  if (format_time(time, "%F") == format_time(now, "%F")) return format_time(time, "%R");
-  return format_time(time, time - now < std::chrono::days(6) ? "%a %R" : "%F");
-}
-
 std::string jobs_view(const JobList& list, bool each_task, Screen screen) {
   const std::vector<Job>& jobs = list.jobs;
   if (jobs.empty()) return "No jobs.\n";

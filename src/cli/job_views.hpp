@@ -9,8 +9,6 @@ namespace hetq {
 
 /// Unless `each_task`, an array is one line with its progress.
 std::string jobs_view(const JobList& list, bool each_task, Screen screen);
-/// "15:20", with the day unless that is today.
-std::string clock_words(Time time, Time now);
 std::string usage_view(const UsageReport& report, Screen screen);
 std::string reservations_view(const std::vector<Reservation>& reservations, Screen screen);
 

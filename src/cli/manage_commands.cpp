@@ -119,7 +119,8 @@ Result<int> usage_command(const Invocation& call) {
         const Time since = HETQ_TRY(
             at("--since", parse_moment(call.has("since") ? call.value("since") : "now-30days",
                                        target.engine->now(), true)));
-        return report_usage(target, call.has("me") ? target.user() : call.value("user"), since);
+        return report_usage(target, call.has("me") ? target.engine->user() : call.value("user"),
+                            since);
       }));
   for (const UsageReport& each : reports) {
     if (!call.has("json"))

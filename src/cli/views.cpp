@@ -5,7 +5,7 @@
 #include <map>
 
 #include "app/forecaster.hpp"
-#include "cli/job_views.hpp"
+#include "app/gpu_words.hpp"
 #include "model/hostlist.hpp"
 
 namespace hetq {
@@ -13,17 +13,11 @@ namespace {
 
 using Row = std::vector<Cell>;
 
-std::string figure(const GpuModel& model, std::optional<double> GpuSpec::*fact,
-                   std::string_view unit = "") {
-  const std::string span = model.span(fact);
-  return span.empty() ? "?" : span + std::string(unit);
-}
-
 /// The name, then VRAM, FP64 and LINK.
 Row gpu_cells(const GpuModel& model) {
   const std::string link = link_words(model.shared(&GpuSpec::link));
-  return {model.name, figure(model, &GpuSpec::vram_gb, " GB"), figure(model, &GpuSpec::fp64_tflops),
-          link.empty() ? "?" : link};
+  return {model.name, figure_words(model, &GpuSpec::vram_gb, " GB"),
+          figure_words(model, &GpuSpec::fp64_tflops), link.empty() ? "?" : link};
 }
 
 Row joined(Row first, const Row& more) {
@@ -35,18 +29,10 @@ Cell free_cell(int free, int total) {
   return {fmt::format("{}/{}", free, total), free > 0 ? Colour::kGood : Colour::kWarn};
 }
 
-std::string where_text(Strings partitions, const Strings& ssh_nodes) {
-  if (!ssh_nodes.empty()) partitions.push_back("ssh " + fold_hosts(ssh_nodes));
-  return join(partitions, ", ");
-}
-
 Cell start_cell(const FitOption& option, Time now) {
-  if (!option.outlook.start) {
-    return {fmt::format("unknown ({})", option.why_no_start),
-            option.availability == Availability::kBusy ? Colour::kWarn : Colour::kBad};
-  }
-  const std::string words = range_words(from_now(*option.outlook.start, now));
-  return {words, words == "now" ? Colour::kGood : Colour::kWarn};
+  const std::string words = start_words(option, now);
+  if (option.outlook.start) return {words, words == "now" ? Colour::kGood : Colour::kWarn};
+  return {words, option.availability == Availability::kBusy ? Colour::kWarn : Colour::kBad};
 }
 
 Cell finish_cell(const FitOption& option, Time now) {
@@ -55,25 +41,6 @@ Cell finish_cell(const FitOption& option, Time now) {
   if (option.verdict == Verdict::kOverruns) return {"over its limit", Colour::kBad};
   if (option.soonest) return {time + " <- soonest", Colour::kGood};
   return {time, option.verdict == Verdict::kLater ? Colour::kDim : Colour::kPlain};
-}
-
-std::string takes_words(const FitOption& option, const Derivation& derivation, bool with_nodes) {
-  Strings parts;
-  if (derivation.finds_count) {
-    const Bytes each = memory_bill(*derivation.model, option.gpus_taken).total;
-    parts.push_back(fmt::format("{} x {}", option.gpus_taken, memory_words(each)));
-  }
-  if (with_nodes) parts.push_back(counted(static_cast<int64_t>(option.node_count), "node"));
-  return join(parts, ", ");
-}
-
-std::string gpu_remarks(const GpuSummary& gpu) {
-  Strings remarks;
-  if (gpu.out_of_service > 0)
-    remarks.push_back(fmt::format("{} out of service", gpu.out_of_service));
-  if (gpu.dead > 0) remarks.push_back(fmt::format("{} dead", gpu.dead));
-  for (const std::string& pool : gpu.pools) remarks.push_back("pool " + pool);
-  return join(remarks, ", ");
 }
 
 /// Nodes that look the same, shown as one row.
@@ -151,7 +118,7 @@ std::string fit_view(const FitReport& report, Screen screen) {
                                 start_cell(option, report.asked_at),
                                 option.outlook.length ? range_words(*option.outlook.length) : "",
                                 finish_cell(option, report.asked_at),
-                                where_text(option.partitions, option.ssh_nodes),
+                                where_words(option.partitions, option.ssh_nodes),
                                 {join(option.accounts, ","),
                                  option.needs_other_account ? Colour::kWarn : Colour::kPlain},
                                 varies(&FitOption::arch) ? option.arch : "",
@@ -187,11 +154,12 @@ std::string gpus_view(const Survey& survey, Screen screen) {
   for (const GpuSummary& gpu : summarise_gpus(survey)) {
     const Cell account = gpu.usable || gpu.count == 0 ? Cell(join(gpu.accounts, ","))
                                                       : Cell("no access", Colour::kBad);
-    rows.push_back(joined(
-        gpu_cells(*gpu.model),
-        {figure(*gpu.model, &GpuSpec::fp32_tflops), figure(*gpu.model, &GpuSpec::bandwidth_gbs),
-         free_cell(gpu.free, gpu.count), where_text(gpu.partitions, gpu.ssh_nodes), account,
-         fold_hosts(gpu.nodes), gpu_remarks(gpu)}));
+    rows.push_back(
+        joined(gpu_cells(*gpu.model),
+               {figure_words(*gpu.model, &GpuSpec::fp32_tflops),
+                figure_words(*gpu.model, &GpuSpec::bandwidth_gbs), free_cell(gpu.free, gpu.count),
+                where_words(gpu.partitions, gpu.ssh_nodes), account, fold_hosts(gpu.nodes),
+                gpu_remarks(gpu)}));
   }
   if (rows.empty()) return "No GPUs.\n";
   return render_table({{"GPU"},
@@ -212,9 +180,10 @@ std::string catalogue_view(const GpuCatalogue& catalogue, Screen screen) {
   std::vector<Row> rows;
   for (const GpuSpec& spec : catalogue.specs()) {
     const GpuModel model{spec.name, {spec}};
-    rows.push_back(joined(joined({spec.id}, gpu_cells(model)),
-                          {figure(model, &GpuSpec::fp32_tflops),
-                           figure(model, &GpuSpec::bandwidth_gbs), spec.generation, spec.target}));
+    rows.push_back(
+        joined(joined({spec.id}, gpu_cells(model)),
+               {figure_words(model, &GpuSpec::fp32_tflops),
+                figure_words(model, &GpuSpec::bandwidth_gbs), spec.generation, spec.target}));
   }
   return render_table({{"ID"},
                        {"GPU"},

@@ -8,9 +8,11 @@
 #include "site/site_file.hpp"
 #include "sys/file.hpp"
 #include "sys/host.hpp"
+#include "sys/users.hpp"
 
 namespace hetq {
 
+std::string Engine::user() const { return remote() != nullptr ? remote()->user : user_name(); }
 Time Engine::now() const { return clock_now(); }
 
 Result<Cluster> Engine::cluster(Detail /*detail*/) { return unable(); }
@@ -43,6 +45,12 @@ Status Engine::reserve(const Reservation& /*reservation*/, const Progress& /*pro
 }
 Status Engine::unreserve(const std::string& /*name*/) { return unable(); }
 Failure Engine::unable() const { return engine_failure("this target cannot do that", ""); }
+
+Failure may_be_queued(std::string cause) {
+  return engine_failure(
+      std::move(cause),
+      "The job may have been queued all the same: see `hetq jobs` before you submit again.");
+}
 
 Failure become_command(const Remote* remote, Strings argv, const Submission& submission) {
   if (remote != nullptr) argv = remote->ssh.attached(argv, real_path("."), submission.has("pty"));

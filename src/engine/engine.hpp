@@ -54,6 +54,8 @@ class Engine {
   [[nodiscard]] virtual bool runs_jobs() const { return true; }
   /// The host on which its commands run and its jobs' files are; null for this one.
   [[nodiscard]] virtual const Remote* remote() const { return nullptr; }
+  /// Who asks, by their name there.
+  [[nodiscard]] virtual std::string user() const;
   /// The moment that its state describes.
   [[nodiscard]] virtual Time now() const;
 
@@ -103,6 +105,9 @@ class Engine {
 
 /// sbatch itself retries for two minutes while the controller's queue is full.
 inline constexpr Duration kSubmitTimeout{180};
+
+/// For a submission whose reply did not come. It is never sent again.
+Failure may_be_queued(std::string cause);
 
 /// Replaces this process by the command of an interactive job, here or on `remote`.
 Failure become_command(const Remote* remote, Strings argv, const Submission& submission);

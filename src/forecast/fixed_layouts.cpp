@@ -1,6 +1,7 @@
 #include "forecast/fixed_layouts.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "model/pools.hpp"
 #include "schedule/pool_plan.hpp"

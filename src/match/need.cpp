@@ -165,6 +165,15 @@ bool Need::is_attempt(std::string_view text) {
          text.find_first_of("<>!") != std::string_view::npos;
 }
 
+Strings Need::beginnings() {
+  Strings words;
+  for (const Fact& fact : kFacts) {
+    if (!fact.example.empty())
+      words.emplace_back(fact.example.substr(0, fact.example.find('=') + 1));
+  }
+  return words;
+}
+
 Strings Need::bare_names() {
   Strings names;
   for (const Fact& fact : kFacts) {

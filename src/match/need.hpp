@@ -30,6 +30,8 @@ class Need {
   static Result<Need> parse(std::string_view text, const Cluster& cluster);
   /// The built-in names that stand alone.
   static Strings bare_names();
+  /// How the others begin: "vram>=", "gpu=".
+  static Strings beginnings();
 
   [[nodiscard]] Truth judge(Subject subject) const;
   /// What the subject has instead, to follow "has": "40 GB", "FP64 at 1/64 rate".

@@ -1,6 +1,7 @@
 #include "model/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <strings.h>
 
 #include <charconv>

@@ -13,5 +13,7 @@ struct EmbeddedFile {
 
 std::span<const EmbeddedFile> embedded_gpu_files();
 std::span<const EmbeddedFile> embedded_workload_files();
+/// Only hetq-serve has these.
+std::span<const EmbeddedFile> embedded_web_files();
 
 }  // namespace hetq

@@ -1,12 +1,15 @@
 #include "site/model_file.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "sys/file.hpp"
 #include "sys/host.hpp"
 
 namespace hetq {
 namespace {
+
+constexpr std::string_view kCachePrefix = "models--";
 
 std::string hub_folder() {
   for (const auto& [variable, below] : {std::pair("HF_HUB_CACHE", ""),
@@ -20,21 +23,17 @@ std::string hub_folder() {
 
 /// The owner may be left out where only one has a model of that name.
 Result<std::string> cached_folder(const std::string& name) {
-  constexpr std::string_view kPrefix = "models--";
   const std::string hub = hub_folder();
-  Strings known;
+  const Strings known = cached_models();
+  const auto folder_of = [&](std::string_view model) {
+    return fmt::format("{}/{}{}", hub, kCachePrefix, fmt::join(split(model, '/'), "--"));
+  };
   Strings matches;
-  std::string folder;
-  for (const std::string& entry : list_folder(hub)) {
-    if (!entry.starts_with(kPrefix)) continue;
-    const auto parts = split(std::string_view(entry).substr(kPrefix.size()), "--");
-    known.push_back(join({parts.begin(), parts.end()}, "/"));
-    if (same_key(known.back(), name)) return fmt::format("{}/{}", hub, entry);
-    if (!same_key(parts.back(), name)) continue;
-    matches.push_back(known.back());
-    folder = fmt::format("{}/{}", hub, entry);
+  for (const std::string& model : known) {
+    if (same_key(model, name)) return folder_of(model);
+    if (same_key(base_name(model), name)) matches.push_back(model);
   }
-  if (matches.size() == 1) return folder;
+  if (matches.size() == 1) return folder_of(matches[0]);
   if (!matches.empty())
     return bad_input(fmt::format("several cached models are named '{}'", name),
                      fmt::format("Write {}.", in_words(matches, "or")));
@@ -56,6 +55,16 @@ std::string config_in(const std::string& folder) {
 }
 
 }  // namespace
+
+Strings cached_models() {
+  Strings names;
+  for (const std::string_view entry : list_folder(hub_folder())) {
+    if (!entry.starts_with(kCachePrefix)) continue;
+    const auto parts = split(entry.substr(kCachePrefix.size()), "--");
+    names.push_back(join({parts.begin(), parts.end()}, "/"));
+  }
+  return names;
+}
 
 Result<LanguageModel> find_model(const std::string& name) {
   std::string path = name.starts_with("~/") ? env_value("HOME") + name.substr(1) : name;

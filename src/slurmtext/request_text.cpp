@@ -1,6 +1,7 @@
 #include "slurmtext/request_text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <set>

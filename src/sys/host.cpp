@@ -80,7 +80,9 @@ std::optional<size_t> terminal_width(int fd) {
 }
 
 std::string installed_part(const Strings& paths) {
-  const std::string own = parent_folder(real_path("/proc/self/exe")) + "/";
+  std::string own = parent_folder(real_path("/proc/self/exe")) + "/";
+  if (own.ends_with("/libexec/hetq/"))
+    own = parent_folder(parent_folder(parent_folder(own))) + "/bin/";
   for (const std::string& path : paths) {
     if (const std::string whole = own + path; path_exists(whole)) return real_path(whole);
   }

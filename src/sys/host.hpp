@@ -37,7 +37,7 @@ std::string random_word();
 /// Nothing if `fd` is not a terminal.
 std::optional<size_t> terminal_width(int fd);
 
-/// The first of those paths, from this executable's folder, that exists; empty if none does.
+/// The first of those paths, from the folder of `hetq`, that exists; empty if none does.
 std::string installed_part(const Strings& paths);
 
 /// Where hetq keeps its state and reads its configuration. HETQ_HOME replaces both.

@@ -10,6 +10,7 @@
 
 #include <array>
 #include <csignal>
+#include <thread>
 
 #include "sys/host.hpp"
 
@@ -112,6 +113,21 @@ bool pump(std::vector<Child>& children) {
   return true;
 }
 
+/// A child may close its pipes and hang, and one that hangs in a driver may not die of SIGKILL.
+int await_exit(Child& child) {
+  using std::chrono::microseconds;
+  constexpr std::chrono::milliseconds kTimeToDie{200};
+  int status = SIGKILL;
+  for (microseconds pause(10); waitpid(child.pid, &status, WNOHANG) == 0;
+       pause = std::min(2 * pause, microseconds(50'000))) {
+    if (steady_now() >= child.deadline && !std::exchange(child.output.timed_out, true))
+      kill(child.pid, SIGKILL);
+    if (steady_now() >= child.deadline + kTimeToDie) break;
+    std::this_thread::sleep_for(pause);
+  }
+  return status;
+}
+
 }  // namespace
 
 Result<std::vector<CommandOutput>> run_commands(const std::vector<Command>& commands) {
@@ -121,10 +137,7 @@ Result<std::vector<CommandOutput>> run_commands(const std::vector<Command>& comm
   }
   std::vector<CommandOutput> outputs;
   for (Child& child : children) {
-    int status = SIGKILL;
-    // A process that hangs in a driver may not die, even of SIGKILL.
-    TEMP_FAILURE_RETRY(waitpid(child.pid, &status, child.output.timed_out ? WNOHANG : 0));
-    child.output.status = shell_status(status);
+    child.output.status = shell_status(await_exit(child));
     outputs.push_back(std::move(child.output));
   }
   return outputs;

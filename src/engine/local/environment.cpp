@@ -1,6 +1,7 @@
 #include "engine/local/environment.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <numeric>

@@ -25,10 +25,10 @@ std::string id_numbers(const std::vector<JobId>& ids) {
 }
 
 Failure refusal(const Submission& submission, const CommandOutput& output) {
-  if (output.timed_out || says_unreachable(output.err)) {
-    return engine_failure(
-        "Slurm did not answer: " + slurm_complaint(output.err),
-        "The job may have been queued all the same: see `hetq jobs` before you submit again.");
+  constexpr int kSignalled = 128;
+  if (output.timed_out || says_unreachable(output.err) || output.status > kSignalled) {
+    const std::string said = slurm_complaint(output.err);
+    return may_be_queued("Slurm did not answer" + (said.empty() ? "" : ": " + said));
   }
   for (const Setting& setting : submission.settings()) {
     if (!setting.known && has_text(output.err, "--" + setting.name)) {
@@ -211,7 +211,10 @@ class SlurmEngine final : public Engine {
                           slurm_command(with_piped_script(submission), request));
       progress.accepted(job->first, job->second);
     };
-    const CommandOutput output = HETQ_TRY(slurm_.run(std::move(command)));
+    const Result<CommandOutput> reply = slurm_.run(std::move(command));
+    if (!reply)
+      return remote() != nullptr ? may_be_queued(reply.error().cause) : Failure(reply.error());
+    const CommandOutput& output = *reply;
     const bool silent_wait =
         submission.has("wait") && submission.has("quiet") && output.err.empty();
     if (output.status != 0 && !accepted && !silent_wait) return refusal(submission, output);

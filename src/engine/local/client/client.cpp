@@ -140,7 +140,7 @@ Result<Reply> Client::exchange(const Call& call, std::optional<Duration> timeout
     auto answer =
         exchange_frames(socket->get(), bytes, timeout.value_or(waits ? kForever : kCallTimeout));
     if (!answer && call.operation == Operation::kSubmit)
-      answer.error().remedy = "The job may have been queued: see `hetq jobs` before you try again.";
+      answer = may_be_queued(answer.error().cause);
     if (!answer) return at(paths_.socket(), answer.error());
     if (*answer) return read_reply(**answer);
     std::this_thread::sleep_for(milliseconds(20));

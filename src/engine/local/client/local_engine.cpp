@@ -149,7 +149,9 @@ class LocalEngine final : public Engine {
                           submission.script ? submission.script->text : "",
                           submission.has("wait") ? kForever : kSubmitTimeout,
                           on_output};
-    const CommandOutput output = HETQ_TRY(remote()->ssh.run({command}, {}, real_path("."))).front();
+    const auto reply = remote()->ssh.run({command}, {}, real_path("."));
+    if (!reply) return more.empty() ? may_be_queued(reply.error().cause) : Failure(reply.error());
+    const CommandOutput& output = reply->front();
     std::string_view said = trim(output.err);
     if (output.status == 0 || accepted || said.empty()) {
       if (!said.empty()) progress.say(said);
