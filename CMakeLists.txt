@@ -23,6 +23,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initi
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict) # GCC 12 reports overlaps that are not there in std::string.
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_UNITY_BUILD)
+  add_compile_options(-Wno-subobject-linkage) # GCC takes the sources of a batch for headers.
+endif()
 if(HETQ_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -34,8 +34,10 @@ hetq_layer(cli USES hetq_app)
 
 target_include_directories(hetq_model SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
-set_source_files_properties(model/fmt_library.cpp site/toml_library.cpp PROPERTIES
-  SKIP_UNITY_BUILD_INCLUSION ON)
+# Two compile a library's own code. The others would bring their libraries into the submit hook.
+set_source_files_properties(model/fmt_library.cpp site/toml_library.cpp advise/binary.cpp
+  advise/gpu_code.cpp site/binary_file.cpp site/capture_reader.cpp site/hwloc_xml.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(hetq_site SYSTEM PRIVATE "${TOML_INCLUDE_DIR}")
 target_compile_definitions(hetq_site PRIVATE TOML_HEADER_ONLY=0)
 target_include_directories(hetq_sys SYSTEM PRIVATE "${ASIO_INCLUDE_DIR}")

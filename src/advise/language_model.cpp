@@ -255,14 +255,18 @@ std::string stored_type(const ConfigKeys& top, const ConfigKeys& text) {
 Result<ConfigJson> parse_config(std::string_view json) {
   constexpr int kDeepest = 64;
   const std::string remedy = "Download it again, or give the model's size, such as 70B.";
-  bool too_deep = false;
-  const auto watch = [&](int depth, ConfigJson::parse_event_t, const ConfigJson&) {
-    too_deep |= depth > kDeepest;
-    return !too_deep;
-  };
   try {
-    ConfigJson config = ConfigJson::parse(json, watch);
-    if (too_deep) return bad_input(fmt::format("it nests deeper than {}", kDeepest), remedy);
+    ConfigJson config = ConfigJson::parse(json);
+    std::vector<const ConfigJson*> level = {&config};
+    for (int depth = 0; !level.empty(); ++depth) {
+      if (depth > kDeepest)
+        return bad_input(fmt::format("it nests deeper than {}", kDeepest), remedy);
+      for (const ConfigJson* outer : std::exchange(level, {})) {
+        for (const ConfigJson& inner : *outer) {
+          if (inner.is_structured()) level.push_back(&inner);
+        }
+      }
+    }
     return config;
   } catch (const ConfigJson::exception& error) {
     const std::string_view words = cut(cut(error.what(), ' ').second, ';').first;

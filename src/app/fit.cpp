@@ -12,6 +12,7 @@
 #include "match/policy.hpp"
 #include "match/warnings.hpp"
 #include "model/hostlist.hpp"
+#include "slurmtext/control_text.hpp"
 #include "slurmtext/request_text.hpp"
 #include "sys/host.hpp"
 
@@ -176,6 +177,8 @@ Result<FitReport> fit_variants(const Submission& submission, Derivation derivati
 }  // namespace
 
 Result<FitReport> fit_on(const Submission& submission, Engine& engine) {
+  if (const Setting* array = find_setting(submission.settings(), "array"))
+    HETQ_TRY(at(array->place, parse_array(array->value)));
   const std::optional<Binary> binary = HETQ_TRY(binary_of(submission, engine));
   Cluster cluster = HETQ_TRY(engine.cluster(Detail::kAccess));
   std::optional<FitReport> shown;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "app/target.hpp"
 #include "site/binary_file.hpp"
 #include "slurmtext/request_text.hpp"
 #include "sys/host.hpp"
@@ -77,6 +78,8 @@ Status read_script(Purpose purpose, Settings& flags, Submission& submission) {
     bytes.error().remedy =
         fmt::format("If that is the value of --{0}, write --{0}={1}.", flags.back().name, path);
   }
+  if (!bytes && or_example(path) != path)
+    bytes.error().remedy = "hetq's own example is " + or_example(path);
   submission.script = HETQ_TRY(parse_script(HETQ_TRY(std::move(bytes)), operands[0]));
   // sbatch gets the very text that hetq has read, where it could not read that again itself.
   submission.script->cleaned |= !is_regular_file(path);

@@ -91,9 +91,8 @@ class StudyPlanner {
  private:
   void add_runs(const Variant& variant, std::vector<Route> routes) {
     std::ranges::stable_sort(routes, {}, [](const Route& route) {
-      return std::tuple(route.partition == nullptr,
-                        route.availability == Availability::kOutOfService,
-                        route.needs_other_account);
+      return std::tuple(route.availability == Availability::kOutOfService,
+                        route.partition == nullptr, route.needs_other_account);
     });
     std::set<std::pair<const GpuModel*, std::string>> seen;
     for (const Route& route : routes) {

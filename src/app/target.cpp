@@ -20,7 +20,8 @@ std::string chosen(const Settings& settings, std::string_view option, const char
 }
 
 std::string site_path(const Settings& settings, const Strings& usual_places) {
-  if (std::string named = chosen(settings, "site", "HETQ_SITE"); !named.empty()) return named;
+  if (std::string named = chosen(settings, "site", "HETQ_SITE"); !named.empty())
+    return or_example(named);
   const auto found = std::ranges::find_if(usual_places, path_exists);
   return found != usual_places.end() ? *found : "";
 }

@@ -58,6 +58,7 @@ Job array_summary(std::span<const Job> parts) {
                                                            : "failed")
            : part.pending() ? "waiting"
                             : "running"] += own.size();
+    if (part.started && part.gpu != summary.gpu) summary.gpu.clear();
     if (part.started)
       summary.started = std::min(summary.started.value_or(*part.started), *part.started);
     if (summary.ended) summary.ended = std::max(summary.ended, part.ended);

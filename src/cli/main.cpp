@@ -1,3 +1,7 @@
+#include <unistd.h>
+
+#include <new>
+
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/slurm/slurm_commands.hpp"
@@ -6,6 +10,11 @@
 
 int main(int argc, char** argv) {
   if (argc < 1) return static_cast<int>(hetq::ErrorKind::kBadInput);
+  std::set_new_handler([] {
+    hetq::write_all(STDERR_FILENO,
+                    "hetq: out of memory\n  Give it less input, or more memory: see ulimit -v.\n");
+    _exit(static_cast<int>(hetq::ErrorKind::kEngine));
+  });
   const std::string name = hetq::base_name(argv[0]);
   const hetq::Strings arguments(argv + 1, argv + argc);
   if (name == hetq::kKeeperName && argc == 2) return hetq::run_keeper(arguments.front());

@@ -121,7 +121,9 @@ class FileEngine final : public Engine {
 
   [[nodiscard]] Result<std::string> optional_file(const std::string& name) const {
     const std::string path = path_ + "/" + name;
-    return path_exists(path) ? read_file(path, kMaxSnapshotBytes) : "";
+    std::string text = path_exists(path) ? HETQ_TRY(read_file(path, kMaxSnapshotBytes)) : "";
+    HETQ_TRY(check_lines(text, path));
+    return text;
   }
 
   Result<Cluster> snapshot(Detail detail) {

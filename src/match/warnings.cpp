@@ -121,6 +121,7 @@ std::string limit_depends_on_partition(const Case& c) {
 }
 
 std::string environment_crosses_architectures(const Case& c) {
+  if (c.host_arch.empty()) return "";
   // A job with needs leaves this host's architecture only when the user has chosen to.
   if (c.query.has_needs && std::ranges::find(c.routes, c.host_arch, &Route::arch) != c.routes.end())
     return "";

@@ -44,7 +44,9 @@ Result<Strings> expand_item(std::string_view item) {
   for (std::string_view rest = item; !rest.empty();) {
     const auto [literal, bracketed] = cut(rest, '[');
     if (literal.find_first_of("]=\"") != std::string_view::npos) return malformed(item);
-    if (names.back().size() + literal.size() > kMaxNameLength) return malformed(item);
+    if (names.back().size() + literal.size() > kMaxNameLength)
+      return bad_input(fmt::format("a host's name is longer than {} characters", kMaxNameLength),
+                       "Separate names with commas.");
     for (std::string& name : names) name += literal;
     if (literal.size() == rest.size()) break;
     if (!has_text(bracketed, "]")) return malformed(item);
@@ -99,6 +101,21 @@ Result<Strings> expand_hosts(std::string_view list) {
     std::ranges::move(expanded, std::back_inserter(names));
   }
   return names;
+}
+
+Result<Strings> HostBudget::expand(std::string_view list) {
+  Strings names = HETQ_TRY(expand_hosts(list));
+  HETQ_TRY(spend(names.size()));
+  return names;
+}
+
+Status HostBudget::spend(size_t names) {
+  constexpr size_t kMaxNames = 10 * kMaxHosts;
+  if ((spent_ += names) <= kMaxNames) return {};
+  return bad_input(
+      fmt::format("the lists of hosts, their settings and their files come to more than {} names",
+                  kMaxNames),
+      "Check their ranges.");
 }
 
 std::string fold_hosts(const Strings& names) {

@@ -30,7 +30,9 @@ void spread_evenly(const Demand& demand, const std::vector<Capacity>& capacities
     return count <= std::min<int64_t>(nodes, option.most_nodes);
   };
   int64_t nodes = INT_MAX;
-  for (const int64_t count : counts) nodes = enough(count) ? std::min(nodes, count) : nodes;
+  for (const int64_t count : counts) {
+    if (count < nodes && enough(count)) nodes = count;
+  }
   option.otherwise = true;
   if (nodes == INT_MAX) return;
   int64_t tasks =

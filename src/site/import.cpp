@@ -30,12 +30,13 @@ struct GresLine {
 Result<std::vector<GresLine>> read_gres_lines(const std::string& path,
                                               const FileReader& read_file) {
   std::vector<GresLine> lines;
+  HostBudget budget;
   for (ConfLine& line : HETQ_TRY(read_conf_lines(path, read_file))) {
-    Strings nodes = HETQ_TRY(at(line.place, expand_hosts(line.get("NodeName"))));
+    Strings nodes = HETQ_TRY(at(line.place, budget.expand(line.get("NodeName"))));
     Strings files = HETQ_TRY(
-        at(line.place, expand_hosts(line.get(line.get("File").empty() ? "Files" : "File"))));
+        at(line.place, budget.expand(line.get(line.get("File").empty() ? "Files" : "File"))));
     if (const std::string_view parts = line.get("MultipleFiles"); !parts.empty())
-      files = {join(HETQ_TRY(at(line.place, expand_hosts(parts))), ",")};
+      files = {join(HETQ_TRY(at(line.place, budget.expand(parts))), ",")};
     std::erase_if(line.settings, [](const auto& each) { return same_key(each.first, "NodeName"); });
     lines.push_back({std::move(line), std::move(nodes), std::move(files)});
   }
@@ -125,6 +126,7 @@ Status add_gres_conf(Cluster& site, const ConfFiles& files) {
 }
 
 Status add_switches(Cluster& site, const ConfFiles& files) {
+  HostBudget budget;
   for (const ConfLine& line : HETQ_TRY(read_conf_lines(files.topology, files.read))) {
     if (line.get("SwitchName").empty()) {
       add_unique(site.warnings,
@@ -132,8 +134,8 @@ Status add_switches(Cluster& site, const ConfFiles& files) {
       continue;
     }
     site.switches.push_back({std::string(line.get("SwitchName")),
-                             HETQ_TRY(at(line.place, expand_hosts(line.get("Nodes")))),
-                             HETQ_TRY(at(line.place, expand_hosts(line.get("Switches"))))});
+                             HETQ_TRY(at(line.place, budget.expand(line.get("Nodes")))),
+                             HETQ_TRY(at(line.place, budget.expand(line.get("Switches"))))});
   }
   return {};
 }

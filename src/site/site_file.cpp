@@ -20,6 +20,7 @@ namespace hetq {
 namespace {
 
 constexpr int64_t kSiteVersion = 1;
+constexpr size_t kMaxWorkloads = 500;
 
 template <typename Entry>
 Strings names_of(const std::vector<Entry>& entries) {
@@ -28,8 +29,14 @@ Strings names_of(const std::vector<Entry>& entries) {
   return names;
 }
 
-void check_new(TomlTable& entry, const std::string& name, const Strings& earlier) {
-  if (contains(earlier, name)) {
+template <typename Entry>
+bool has_named(const std::vector<Entry>& entries, const std::string& name) {
+  return std::ranges::find(entries, name, &Entry::name) != entries.end();
+}
+
+template <typename Entry>
+void check_new(TomlTable& entry, const std::string& name, const std::vector<Entry>& earlier) {
+  if (has_named(earlier, name)) {
     entry.fail("name", fmt::format("'{}' is defined twice", name), "Remove or rename one.");
   }
 }
@@ -64,12 +71,12 @@ class SiteReader {
     site_.grace = Duration(grace);
     const auto limits = top.tables("limit");
     const auto accounts = top.tables("account");
-    const auto nodes = top.tables("node");
+    const auto nodes = top.tables("node", kMaxHosts);
     const auto pools = top.tables("pool");
     const auto partitions = top.tables("partition");
     const auto switches = top.tables("switch");
     const auto compilers = top.tables("compiler");
-    const auto workloads = top.tables("workload");
+    const auto workloads = top.tables("workload", kMaxWorkloads);
     const auto examples = top.tables("example");
     const auto claims = top.tables("claim");
     site_.catalogue = HETQ_TRY(builtin_catalogue());
@@ -104,9 +111,9 @@ class SiteReader {
 
  private:
   void check_accounts(const TomlTable& entry, const std::string& owner, const Strings& used) {
-    const Strings defined = names_of(site_.accounts);
     for (const std::string& name : used) {
-      if (contains(defined, name)) continue;
+      if (has_named(site_.accounts, name)) continue;
+      const Strings defined = names_of(site_.accounts);
       flaws_.push_back({"account",
                         fmt::format("no [[account]] is named '{}'", name),
                         {entry.place("accounts"), fmt::format("{} is for account {}", owner, name)},
@@ -119,9 +126,9 @@ class SiteReader {
   Status read_switch(TomlTable entry) {
     Switch each;
     entry.require("name", each.name);
-    check_new(entry, each.name, names_of(site_.switches));
-    entry.read_with("nodes", each.nodes, expand_hosts);
-    entry.read_with("switches", each.switches, expand_hosts);
+    check_new(entry, each.name, site_.switches);
+    entry.read_with("nodes", each.nodes, expand_);
+    entry.read_with("switches", each.switches, expand_);
     if (each.nodes.empty() == each.switches.empty())
       entry.fail("nodes", "a switch has either nodes or switches", "Give one of the two keys.");
     site_.switches.push_back(std::move(each));
@@ -165,7 +172,7 @@ class SiteReader {
     entry.require("name", account.name);
     entry.read("purpose", account.purpose);
     entry.read("users", account.users);
-    check_new(entry, account.name, names_of(site_.accounts));
+    check_new(entry, account.name, site_.accounts);
     site_.accounts.push_back(std::move(account));
     return entry.finish();
   }
@@ -182,7 +189,7 @@ class SiteReader {
 
   Status read_pool(TomlTable entry) {
     Pool pool = read_pool_entry(entry);
-    check_new(entry, pool.name, names_of(site_.pools));
+    check_new(entry, pool.name, site_.pools);
     site_.pools.push_back(std::move(pool));
     return entry.finish();
   }
@@ -191,7 +198,7 @@ class SiteReader {
     Strings names;
     Strings access = {"slurm"};
     Node node{.place = entry.place("names")};
-    entry.read_with("names", names, expand_hosts);
+    entry.read_with("names", names, expand_);
     if (names.empty())
       entry.fail("names", "this entry has no names", "Add names = \"node[01-04]\"");
     entry.read("login", node.login);
@@ -207,9 +214,13 @@ class SiteReader {
     std::vector<SlurmSettings> settings(names.size());
     entry.read_with("slurm", settings,
                     [&](const std::string& text) -> Result<std::vector<SlurmSettings>> {
-                      return spread_settings(HETQ_TRY(parse_other_keys(text)), names);
+                      const SlurmSettings shared = HETQ_TRY(parse_other_keys(text));
+                      HETQ_TRY(budget_.spend(names.size() * shared.size()));
+                      return spread_settings(shared, names);
                     });
     node.hardware = std::make_shared<const Hardware>(HETQ_TRY(read_hardware_entry(entry, site_)));
+    for (const GpuSet& set : node.hardware->gpus)
+      HETQ_TRY(at(node.place, budget_.spend(set.device_files.size())));
     node.ssh = contains(access, "ssh");
     node.queued = contains(access, "slurm");
     if (site_.nodes.size() + names.size() > kMaxHosts) {
@@ -245,10 +256,10 @@ class SiteReader {
     }
   }
 
-  Result<std::vector<size_t>> find_nodes(const std::string& list) const {
-    if (lower(list) == "all") return queued_;
+  Result<std::vector<size_t>> find_nodes(const std::string& list) {
+    if (lower(list) == "all") return budget_.spend(queued_.size()).map([&] { return queued_; });
     std::set<size_t> found;
-    for (const std::string& name : HETQ_TRY(expand_hosts(list))) {
+    for (const std::string& name : HETQ_TRY(budget_.expand(list))) {
       const auto node = positions_.find(name);
       if (node == positions_.end()) {
         return bad_input(fmt::format("no [[node]] is named '{}'", name),
@@ -271,7 +282,7 @@ class SiteReader {
     if (const Status read = read_partition_rules(others, partition); !read)
       entry.fail("slurm", read.error().cause, read.error().remedy);
     entry.require("name", partition.name);
-    check_new(entry, partition.name, names_of(site_.partitions));
+    check_new(entry, partition.name, site_.partitions);
     entry.read("purpose", partition.purpose);
     entry.read_with("nodes", partition.nodes,
                     [&](const std::string& list) { return find_nodes(list); });
@@ -308,6 +319,10 @@ class SiteReader {
   }
 
   Cluster site_;
+  HostBudget budget_;
+  const std::function<Result<Strings>(const std::string&)> expand_ = [this](const auto& list) {
+    return budget_.expand(list);
+  };
   std::vector<Finding> flaws_;
   std::map<std::string, size_t> positions_;  ///< Of the nodes, by name.
   std::vector<size_t> queued_;               ///< The nodes with Slurm access, ascending.

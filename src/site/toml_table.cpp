@@ -168,13 +168,18 @@ void TomlTable::read_choices(std::string_view key, Strings& values, const String
   for (std::string& value : values) check_choice(key, value, choices);
 }
 
-std::vector<const toml::table*> TomlTable::tables(std::string_view key) {
+std::vector<const toml::table*> TomlTable::tables(std::string_view key, size_t most) {
   const toml::node* node = find(key);
   if (node == nullptr) return {};
   if (node->is_table()) return {node->as_table()};
   const toml::array* items = node->as_array();
   if (items == nullptr || !(items->empty() || items->is_array_of_tables())) {
     wrong_type(key, "a list of tables", "[{ ... }]");
+    return {};
+  }
+  if (items->size() > most) {
+    fail(key, fmt::format("there are more than {} entries of {}", most, key),
+         "Check that it is the right file.");
     return {};
   }
   std::vector<const toml::table*> found;

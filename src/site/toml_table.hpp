@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/error.hpp"
+#include "model/hostlist.hpp"
 #include "model/text.hpp"
 
 namespace hetq {
@@ -55,7 +56,7 @@ class TomlTable {
     }
   }
   /// The tables of [[key]], or of a list of inline tables.
-  std::vector<const toml::table*> tables(std::string_view key);
+  std::vector<const toml::table*> tables(std::string_view key, size_t most = kMaxEntries);
 
   [[nodiscard]] bool has(std::string_view key) const { return look_up(key) != nullptr; }
   /// "site.toml:12": that of the key or, where there is none, of the table.

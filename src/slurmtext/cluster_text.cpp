@@ -121,6 +121,7 @@ std::vector<SlurmSettings> settings_of_each(const Record& record, SlurmSettings 
 
 Status read_nodes(const ClusterRecords& records, Cluster& cluster) {
   std::unordered_map<std::string, std::shared_ptr<const Hardware>> classes;
+  HostBudget budget;
   for (const Record& record : records.nodes) {
     auto& hardware = classes[hardware_key(record)];
     if (!hardware) hardware = std::make_shared<const Hardware>(HETQ_TRY(read_hardware(record)));
@@ -133,8 +134,9 @@ Status read_nodes(const ClusterRecords& records, Cluster& cluster) {
     std::vector<SlurmSettings> settings;
     if (records.keep_settings) {
       if (records.configured) node.place = record.place();
-      settings = settings_of_each(record, kept_node_settings(record, *hardware, records.configured),
-                                  names, cluster.warnings);
+      const SlurmSettings kept = kept_node_settings(record, *hardware, records.configured);
+      HETQ_TRY(at(record.place(), budget.spend(names.size() * kept.size())));
+      settings = settings_of_each(record, kept, names, cluster.warnings);
     }
     for (size_t i = 0; i < names.size(); ++i) {
       cluster.nodes.emplace_back(node).name = std::move(names[i]);
@@ -153,37 +155,51 @@ Status read_nodes(const ClusterRecords& records, Cluster& cluster) {
 class NodeFinder {
  public:
   NodeFinder(const Cluster& cluster, const std::vector<Record>& sets)
-      : cluster_(cluster), sets_(sets), index_(cluster.node_index()) {}
+      : cluster_(cluster), index_(cluster.node_index()) {
+    for (const Record& set : sets) sets_.emplace(set.get("NodeSet"), &set);
+  }
 
-  [[nodiscard]] Result<std::vector<size_t>> find(const Record& record, std::string_view key) const {
-    std::set<size_t> found;
-    for (const std::string& name : HETQ_TRY(at(record.place(), expand_hosts(record.get(key))))) {
-      if (add_host(name, found)) continue;
-      const auto set =
-          std::ranges::find(sets_, name, [](auto& each) { return each.get("NodeSet"); });
-      if (set == sets_.end()) continue;
-      for (const std::string& host : HETQ_TRY(at(set->place(), expand_hosts(set->get("Nodes"))))) {
-        add_host(host, found);
-      }
-      for (size_t i = 0; i < cluster_.nodes.size(); ++i) {
-        if (contains(cluster_.nodes[i].hardware->tags, set->get("Feature"))) found.insert(i);
-      }
+  [[nodiscard]] Result<std::vector<size_t>> find(const Record& record, std::string_view key) {
+    std::vector<size_t> found;
+    for (const std::string& name : HETQ_TRY(at(record.place(), budget_.expand(record.get(key))))) {
+      const auto set = index_.contains(name) ? sets_.end() : sets_.find(name);
+      HETQ_TRY(set == sets_.end() ? at(record.place(), add_host(name, found))
+                                  : at(set->second->place(), add_set(*set->second, found)));
     }
-    return std::vector<size_t>(found.begin(), found.end());
+    std::ranges::sort(found);
+    found.erase(std::unique(found.begin(), found.end()), found.end());
+    return found;
   }
 
  private:
-  bool add_host(const std::string& name, std::set<size_t>& found) const {
-    const auto node = index_.find(name);
-    if (node != index_.end()) found.insert(found.end(), node->second);
-    const bool all = node == index_.end() && same_key(name, "ALL");
-    for (size_t i = 0; all && i < cluster_.nodes.size(); ++i) found.insert(found.end(), i);
-    return all || node != index_.end();
+  Status add_host(const std::string& name, std::vector<size_t>& found) {
+    if (const auto node = index_.find(name); node != index_.end()) {
+      found.push_back(node->second);
+    } else if (same_key(name, "ALL")) {
+      HETQ_TRY(budget_.spend(cluster_.nodes.size()));
+      for (size_t i = 0; i < cluster_.nodes.size(); ++i) found.push_back(i);
+    }
+    return {};
+  }
+
+  Status add_set(const Record& set, std::vector<size_t>& found) {
+    for (const std::string& host : HETQ_TRY(budget_.expand(set.get("Nodes"))))
+      HETQ_TRY(add_host(host, found));
+    const std::string_view tag = set.get("Feature");
+    if (tag.empty()) return {};
+    const auto [tagged, is_new] = by_tag_.try_emplace(tag);
+    for (size_t i = 0; is_new && i < cluster_.nodes.size(); ++i) {
+      if (contains(cluster_.nodes[i].hardware->tags, tag)) tagged->second.push_back(i);
+    }
+    found.insert(found.end(), tagged->second.begin(), tagged->second.end());
+    return budget_.spend(tagged->second.size());
   }
 
   const Cluster& cluster_;
-  const std::vector<Record>& sets_;
   std::map<std::string_view, size_t> index_;
+  std::map<std::string_view, const Record*> sets_;
+  std::map<std::string_view, std::vector<size_t>> by_tag_;
+  HostBudget budget_;
 };
 
 AccessList read_access(const Record& record, std::string_view allow, std::string_view deny) {
@@ -248,12 +264,12 @@ void mark_preemptible(const ClusterRecords& records, Cluster& cluster) {
     const bool off = mode.empty() || mode == "off" || mode == "gang";
     safety.emplace_back(off, off ? 0 : cluster.partitions[safety.size()].tier);
   }
-  for (size_t i = 0; i < safety.size(); ++i) {
-    cluster.partitions[i].preemptible = safety[i] < std::ranges::max(safety);
-  }
+  const auto safest = std::ranges::max_element(safety);
+  for (size_t i = 0; i < safety.size(); ++i)
+    cluster.partitions[i].preemptible = safety[i] < *safest;
 }
 
-Status read_partitions(const ClusterRecords& records, const NodeFinder& finder, Cluster& cluster) {
+Status read_partitions(const ClusterRecords& records, NodeFinder& finder, Cluster& cluster) {
   // With no default, a job takes all of a node's memory.
   Partition common{.defaults = {.memory_per_node = Bytes()}};
   HETQ_TRY(read_resource_rules(records.config, common));
@@ -295,6 +311,7 @@ void infer_partitions(const std::vector<Record>& records, Cluster& cluster) {
 
 Status add_gres(std::string_view text, Hardware& hardware) {
   constexpr int64_t kMaxGpusOfAType = 100'000;
+  constexpr size_t kMaxTypes = 64;
   for (const std::string& item : split_list(text)) {
     for (const GresAsk& gres : HETQ_TRY(parse_gres(item))) {
       const auto [name, type] = cut(gres.type, ':');
@@ -304,6 +321,9 @@ Status add_gres(std::string_view text, Hardware& hardware) {
         hardware.other_gres_text.emplace_back(cut(item, '(').first);
       } else if (gres.count > 0) {
         auto set = std::ranges::find(hardware.gpus, type, &GpuSet::type);
+        if (hardware.gpus.size() > kMaxTypes)
+          return bad_input(fmt::format("a node has more than {} types of GPU", kMaxTypes),
+                           "Check its Gres.");
         if (set == hardware.gpus.end())
           set = hardware.gpus.insert(set, {.type = std::string(type)});
         set->count += static_cast<int>(std::min(gres.count, kMaxGpusOfAType));
@@ -328,6 +348,12 @@ Status read_partition_rules(const Record& record, Partition& partition) {
 }
 
 Result<Cluster> read_cluster(const ClusterRecords& records) {
+  for (const std::vector<Record>* kind : {&records.partitions, &records.node_sets}) {
+    if (kind->size() > kMaxEntries)
+      return at((*kind)[kMaxEntries].place(),
+                bad_input(fmt::format("there are more than {} of this kind", kMaxEntries),
+                          "Check that it is the right file."));
+  }
   Cluster cluster;
   cluster.name = records.config.get("ClusterName");
   const std::string enforce = lower(records.config.get("EnforcePartLimits"));
@@ -336,7 +362,7 @@ Result<Cluster> read_cluster(const ClusterRecords& records) {
   const std::string selection = lower(records.config.get("SelectTypeParameters"));
   cluster.memory_is_counted = selection.empty() || has_text(selection, "memory");
   HETQ_TRY(read_nodes(records, cluster));
-  const NodeFinder finder(cluster, records.node_sets);
+  NodeFinder finder(cluster, records.node_sets);
   for (const Record& record : records.down_nodes) {
     Record down = record;
     down.fields.emplace_back("State", "DOWN");

@@ -95,7 +95,7 @@ Status read_setting(std::string_view name, const std::string& value, Control& co
 
 Result<ArrayTasks> parse_array(std::string_view text) {
   const auto malformed = [&] {
-    return bad_input(fmt::format("'{}' is not a list of array tasks", text),
+    return bad_input(fmt::format("'{}' is not a list of array tasks", text.substr(0, 80)),
                      fmt::format("Write it like 0-9, 1,3,5 or 0-99:2%4, with indices up to {}.",
                                  kMaxArrayIndex));
   };
@@ -122,7 +122,7 @@ Result<ArrayTasks> parse_array(std::string_view text) {
       array.tasks.push_back(task);
     }
   }
-  std::ranges::sort(array.tasks);
+  if (!std::ranges::is_sorted(array.tasks)) std::ranges::sort(array.tasks);
   array.tasks.erase(std::unique(array.tasks.begin(), array.tasks.end()), array.tasks.end());
   return array;
 }

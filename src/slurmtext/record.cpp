@@ -73,6 +73,22 @@ void visit_scontrol(std::string_view text, std::string_view first_key, std::stri
   if (record.line > 0) visit(record);
 }
 
+Status check_lines(std::string_view text, std::string_view file, size_t longest_line) {
+  constexpr size_t kMostLines = 5'000'000;
+  for (size_t number = 1; !text.empty(); ++number) {
+    const auto [line, rest] = cut(text, '\n');
+    if (number > kMostLines ||
+        (line.size() > longest_line && cut(line, '\r').first.size() > longest_line))
+      return at(fmt::format("{}:{}", file, number),
+                bad_input(number > kMostLines
+                              ? fmt::format("there are more than {} lines", kMostLines)
+                              : fmt::format("the line is longer than {} MiB", longest_line >> 20),
+                          "Check that it is the right file."));
+    text = rest;
+  }
+  return {};
+}
+
 std::vector<Record> parse_scontrol(std::string_view text, std::string_view first_key,
                                    std::string_view file) {
   std::vector<Record> records;

@@ -25,6 +25,9 @@ struct Record {
   [[nodiscard]] std::string place() const;
 };
 
+/// Refuses more or longer lines than Slurm prints in a file of the largest size that hetq reads.
+Status check_lines(std::string_view text, std::string_view file, size_t longest_line = SIZE_MAX);
+
 /// scontrol's records, on one line each or on several. Each starts with `first_key`.
 std::vector<Record> parse_scontrol(std::string_view text, std::string_view first_key,
                                    std::string_view file);

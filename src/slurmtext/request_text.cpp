@@ -252,8 +252,11 @@ Result<GresAsks> parse_gres(std::string_view text) {
 
 Result<Request> read_request(const Settings& settings, const FileReader& read_file) {
   Request request;
+  HostBudget budget;
   for (const Setting& setting : settings) {
     if (setting.known) HETQ_TRY(at(setting.place, read_setting(setting, request, read_file)));
+    if (setting.name == "exclude" || setting.name == "nodelist" || setting.name == "nodefile")
+      HETQ_TRY(at(setting.place, budget.spend(request.exclude.size() + request.nodelist.size())));
   }
   HETQ_TRY(keep_one_memory_option(settings, request));
   if (has_text(request.account, ",")) {

@@ -9,6 +9,7 @@
 namespace hetq {
 namespace {
 
+constexpr size_t kMaxDirectiveBytes = size_t{256} << 10;
 constexpr size_t kMaxComponents = 128;  ///< As in Slurm.
 
 /// The options that a component of a heterogeneous job takes over from the one before.
@@ -115,6 +116,10 @@ class Header {
     }
     for (const std::string_view marker : {"#SBATCH", "#SLURM", "#HETQ"}) {
       if (in_header && line.starts_with(marker)) {
+        if ((directive_bytes_ += line.size()) > kMaxDirectiveBytes)
+          return at(place, bad_input(fmt::format("the directives are longer than {} KiB",
+                                                 kMaxDirectiveBytes >> 10),
+                                     "Put a long list of nodes in a file, for --nodefile."));
         const Strings words = HETQ_TRY(at(place, directive_words(line.substr(marker.size()))));
         return add(words, place, marker == "#HETQ" ? hetq_words_ : slurm_words_);
       }
@@ -171,6 +176,7 @@ class Header {
   Script& script_;
   std::vector<Word> slurm_words_;
   std::vector<Word> hetq_words_;
+  size_t directive_bytes_ = 0;
 };
 
 }  // namespace

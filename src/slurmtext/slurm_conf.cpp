@@ -12,6 +12,8 @@ namespace {
 constexpr int kMaxIncludes = 1000;
 constexpr int kMaxIncludeDepth = 16;
 constexpr size_t kMaxKeys = 1000;
+constexpr size_t kMaxSettings = 5'000'000;
+constexpr size_t kMaxBytesInAll = size_t{32} << 20;
 
 std::string_view without_comment(std::string_view line) {
   for (size_t i = 0; i < line.size(); ++i) {
@@ -73,6 +75,10 @@ class ConfReader {
     }
     const std::string_view file = texts_.emplace_back(path);
     const std::string text = HETQ_TRY(read_file_(path));
+    if ((bytes_ += text.size()) > kMaxBytesInAll) {
+      return bad_input(fmt::format("the files together are over {} MiB", kMaxBytesInAll >> 20),
+                       "Check that each is included only once.");
+    }
     std::string joined;
     size_t number = 0;
     for (const std::string_view raw : split(without_bom(text), '\n')) {
@@ -135,9 +141,14 @@ class ConfReader {
     if (list == nullptr && !(record.get("RealMemory").empty() && record.get("Gres").empty())) {
       return bad_input("this line describes nodes, but names none", "Start it with NodeName=.");
     }
-    if (list == nullptr) return override_fields(records_.config, record);
-    Record& defaults = defaults_[list];
-    if (same_key(record.get(kind), "DEFAULT")) return override_fields(defaults, record);
+    Record& defaults = list == nullptr ? records_.config : defaults_[list];
+    if ((settings_ += defaults.fields.size() + record.fields.size()) > kMaxSettings) {
+      return bad_input(
+          fmt::format("the lines and their defaults come to more than {} settings", kMaxSettings),
+          "Check that this is a slurm.conf.");
+    }
+    if (list == nullptr || same_key(record.get(kind), "DEFAULT"))
+      return override_fields(defaults, record);
     Record complete = defaults;
     HETQ_TRY(override_fields(complete, record));
     list->push_back(std::move(complete));
@@ -150,6 +161,8 @@ class ConfReader {
   ClusterRecords records_{.configured = true, .keep_settings = true};
   std::map<const std::vector<Record>*, Record> defaults_;
   int files_ = 0;
+  size_t bytes_ = 0;
+  size_t settings_ = 0;
 };
 
 }  // namespace

@@ -36,7 +36,11 @@ Result<Table> Table::open(std::string_view text, std::string_view file,
       for (size_t i = 0; i < table.cells_.size(); ++i)
         table.keys_.push_back(column_name(table.columns_.emplace_back(lower(table.cell(i)))));
       const auto is_there = [&](std::string_view name) { return table.column(name).has_value(); };
-      if (table.columns_.size() > 1 && std::ranges::any_of(known, is_there)) return table;
+      if (table.columns_.size() < 2 || std::ranges::none_of(known, is_there)) continue;
+      if (table.columns_.size() <= kMostColumns) return table;
+      return at(table.place(),
+                bad_input(fmt::format("there are more than {} columns", kMostColumns),
+                          "Keep those that hetq reads."));
     }
   }
   return at(std::string(file),

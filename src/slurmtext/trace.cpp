@@ -227,9 +227,11 @@ std::string harmless(std::string_view text) {
 
 Result<Trace> read_trace(std::string_view text, std::string_view file) {
   constexpr auto kKnown = std::to_array<std::string_view>({"Submit"});
+  constexpr size_t kLongestLine = size_t{2} << 20;
   if (trim(without_bom(text)).starts_with('{'))
     return at(std::string(file), bad_input("this is JSON, whose layout changes with each Slurm",
                                            std::string(kSaveAdvice)));
+  HETQ_TRY(check_lines(text, file, kLongestLine));
   Result<Table> table = Table::open(text, file, kKnown);
   const std::string header = table ? "" : infer_sacct_header(without_bom(text));
   const std::string headed = header.empty() ? "" : header + std::string(without_bom(text));

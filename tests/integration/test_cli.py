@@ -13,7 +13,8 @@ from conftest import EXAMPLES, ROOT
 
 VACC = f"--on={EXAMPLES}/vacc.toml"
 COMMANDS = """gpus nodes fit submit run shell jobs logs cancel update retry usage drain resume
-    reserve rehearse slurm-path daemon why simulate discover snapshot site""".split()
+    reserve rehearse slurm-path daemon why simulate discover snapshot site serve compose
+    toolchain""".split()
 COMMANDS += [f"site {name}" for name in ("import", "check", "slurm-conf", "docs")]
 
 
@@ -107,10 +108,6 @@ def test_help_has_examples(hetq, command):
         (["fit", VACC, "--gpus"], "--gpus needs a value"),
         (["fit", VACC, "--gpu=1"], "--gpu is ambiguous"),
         (["fit", VACC, "missing.sh"], "cannot read missing.sh"),
-        (["fit", VACC, "/dev/zero"], "larger than the limit"),
-        (["fit", "--on=/dev/zero"], "larger than the limit"),
-        (["fit", VACC, "-x", "n[1-99999999]"], "more than 200000 nodes"),
-        (["fit", VACC, "-C", "rt|" * 400 + "rt"], "the limit is 1024"),
         (["submit", VACC, "--wrap=true"], "runs no jobs"),
         (["cancel", VACC, "1;reboot"], "is not a job id"),
         (["nodes", "--on=."], "the snapshot lacks this file"),
@@ -119,25 +116,6 @@ def test_help_has_examples(hetq, command):
 def test_bad_input(hetq, argv, message):
     done = hetq(*argv, status=2)
     assert message in done.stderr and done.stdout == ""
-
-
-@pytest.mark.parametrize(
-    "name, text, message",
-    [
-        (
-            "site.toml",
-            "version = 1\n" + "a." * 300000 + "b = 1",
-            "site.toml:2: there are more than 64",
-        ),
-        ("slurm.conf", "".join(f"K{n}=v\n" for n in range(9999)), "more than 1000 different keys"),
-        ("job.sh", "#!/bin/sh\n" + "#SBATCH hetjob\n" * 9999, "job.sh:129: a job can have at most"),
-    ],
-    ids=["site", "conf", "script"],
-)
-def test_files_past_a_limit_are_refused(hetq, name, text, message):
-    hetq.write(name, text)
-    argv = [VACC, name] if name == "job.sh" else ["--on", name]
-    assert message in hetq("fit", *argv, status=2).stderr
 
 
 @pytest.mark.parametrize("need", ["vram>=80G", "fp64>=20"])

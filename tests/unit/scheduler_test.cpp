@@ -56,11 +56,11 @@ TEST(Backfill, NeverDelaysTheFirstWaitingJob) {
   for_all([]() -> std::string {
     std::vector<std::pair<std::string, Duration>> jobs;
     for (int i = Draw::number(3, 14); i > 0; --i) {
-      const int minutes = Draw::number(1, 30);
+      const int length = Draw::number(1, 30);
       jobs.emplace_back(
           fmt::format("--gpus={} --cpus-per-task={} --mem={}G --time={}", Draw::number(0, 4),
-                      Draw::number(1, 8), Draw::number(1, 16), minutes),
-          minutes * 60s);
+                      Draw::number(1, 8), Draw::number(1, 16), length),
+          length * 60s);
     }
     Rig crowded(kMachine);
     for (const auto& [flags, length] : jobs) crowded.submit(flags, length);

@@ -153,8 +153,8 @@ TEST(SlurmOrder, EveryJobRunsAndNoGpuIsGivenTwice) {
   for_all([&]() -> std::string {
     std::vector<Row> rows;
     for (int time = 0, left = Draw::number(1, 30); left > 0; --left, time += Draw::number(0, 40)) {
-      const int minutes = Draw::number(1, 20);
-      rows.push_back({time, Draw::number(1, 60 * minutes), minutes, Draw::number(1, 4),
+      const int limit = Draw::number(1, 20);
+      rows.push_back({time, Draw::number(1, 60 * limit), limit, Draw::number(1, 4),
                       Draw::one_of({"ada", "bo"}), Draw::one_of({"p", "q", "p,q"}),
                       Draw::number(1, 2)});
     }

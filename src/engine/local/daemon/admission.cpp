@@ -201,8 +201,8 @@ Result<Admission::Matched> Admission::match_anew(const Request& request) {
   if (!found.feasible())
     return at(option_at_fault(request, cluster_),
               answer_no("nothing here can run the job", "`hetq fit` says why."));
-  Strings warnings = likely_mistakes(query, found.routes, cluster_,
-                                     rehearsal_ ? host_arch() : found.routes.front().arch);
+  // Only the client knows whether its environment goes with the job.
+  Strings warnings = likely_mistakes(query, found.routes, cluster_, "");
   Demand demand = make_demand(query, std::move(found.routes), cluster_);
   // A partition that is down still takes jobs.
   Demand trial = demand;
