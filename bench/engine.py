@@ -36,10 +36,12 @@ def repeated(count: int, command: str) -> str:
 
 
 @contextmanager
-def engine(slots: int, shared: bool = False) -> Iterator[Env]:
+def engine(slots: int, shared: bool = False, gpus: int = 0) -> Iterator[Env]:
     # Not in /tmp, which may be in memory: the times include syncing to disk.
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as home:
         site = f'version = 1\n[[node]]\nnames = "localhost"\ncpus = {slots}\n'
+        if gpus:
+            site += f'gpus = [{{model = "a100-sxm-80gb", count = {gpus}, stand_in = true}}]\n'
         Path(home, "site.toml").write_text(site)
         env = {"PATH": f"{ROOT}/build/release:{SYSTEM_PATH}", "HETQ_HOME": home, "HETQ_ON": "local"}
         argv = ["hetq", "daemon", *([] if shared else ["--personal"])]

@@ -61,8 +61,13 @@ hetq_embed(site workload workloads.toml)
 hetq_embed(web web "web/*")
 
 # Much of a short command's time goes on faulting its code in, so these two are kept small.
-target_compile_options(hetq_engine PRIVATE $<$<CONFIG:Release>:-Os>)
-target_compile_options(hetq_cli PRIVATE $<$<CONFIG:Release>:-Os>)
+# Their copies of std::string's functions serve all layers, and must not copy with `rep movsb`.
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(-mstringop-strategy=libcall HETQ_HAS_STRING_STRATEGY)
+foreach(layer engine cli)
+  target_compile_options(hetq_${layer} PRIVATE $<$<CONFIG:Release>:-Os
+    $<$<BOOL:${HETQ_HAS_STRING_STRATEGY}>:-mstringop-strategy=libcall>>)
+endforeach()
 
 add_library(hetq_main OBJECT cli/main.cpp)
 target_link_libraries(hetq_main PUBLIC hetq_cli)

@@ -133,9 +133,9 @@ Status add_switches(Cluster& site, const ConfFiles& files) {
                  files.topology + " has lines other than switches, which are left out");
       continue;
     }
-    site.switches.push_back({std::string(line.get("SwitchName")),
-                             HETQ_TRY(at(line.place, budget.expand(line.get("Nodes")))),
-                             HETQ_TRY(at(line.place, budget.expand(line.get("Switches"))))});
+    Switch& each = site.switches.emplace_back(Switch{std::string(line.get("SwitchName"))});
+    each.nodes = HETQ_TRY(at(line.place, budget.expand(line.get("Nodes"))));
+    each.switches = HETQ_TRY(at(line.place, budget.expand(line.get("Switches"))));
   }
   return {};
 }

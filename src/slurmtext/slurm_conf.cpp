@@ -124,7 +124,8 @@ class ConfReader {
 
   Status add_line(std::string_view line, Record record) {
     if (lines_ != nullptr) {
-      lines_->push_back({record.place(), HETQ_TRY(parse_settings(line))});
+      SlurmSettings settings = HETQ_TRY(parse_settings(line));
+      lines_->push_back({record.place(), std::move(settings)});
       return {};
     }
     const std::string_view kind = trim(cut(line, '=').first);

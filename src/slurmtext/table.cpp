@@ -83,7 +83,7 @@ void Table::cut_cells(std::string_view row) {
 bool Table::next() {
   while (!rest_.empty()) {
     const std::string_view row = take_line();
-    if (row == header_) continue;
+    if (row == header_ || trim(row) == "```") continue;
     cut_cells(row);
     while (cells_.size() > columns_.size() && cell(cells_.size() - 1).empty()) cells_.pop_back();
     if (std::ranges::all_of(cells_, [](std::string_view each) { return trim(each).empty(); }))

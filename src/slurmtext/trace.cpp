@@ -8,13 +8,14 @@
 #include "slurmtext/job_fields.hpp"
 #include "slurmtext/job_text.hpp"
 #include "slurmtext/record.hpp"
-#include "slurmtext/table.hpp"
+#include "slurmtext/sheet_times.hpp"
 
 namespace hetq {
 namespace {
 
 using enum JobField;
 
+constexpr std::array kTimeFields = {kSubmit, kStart, kEnd};
 constexpr Duration kLongestRun = std::chrono::years(10);
 constexpr std::string_view kSaveAdvice =
     "Save one with: sacct -aXP -S now-30days -o JobID,JobName,User,Account,Partition,Submit,Start,"
@@ -46,6 +47,11 @@ class SacctReader {
       return at(table_.place(),
                 bad_input("the header gives no run time", "Add Start and End, or Elapsed."));
     }
+    std::vector<size_t> times;
+    for (const JobField field : kTimeFields) {
+      if (columns_.contains(field)) times.push_back(columns_[field]);
+    }
+    style_ = HETQ_TRY(time_style_of(table_, times));
     while (table_.next()) {
       if (const Status added = add_row(); !added)
         trace_.unreadable.push_back({table_.line(), added.error().cause});
@@ -89,6 +95,11 @@ class SacctReader {
     JobFields fields;
     for (const auto& [field, column] : columns_) fields[field] = table_.cell(column);
     if (is_step(fields)) return {};
+    std::array<std::string, kTimeFields.size()> seconds;
+    for (size_t i = 0; i < seconds.size(); ++i) {
+      if (const auto time = sheet_time(fields[kTimeFields[i]], style_))
+        fields[kTimeFields[i]] = seconds[i] = std::to_string(time->time_since_epoch().count());
+    }
     if (fields[kState].empty()) fields[kState] = "COMPLETED";
     Job job = reader_.read(fields);
     for (const auto& [field, time] :
@@ -121,6 +132,7 @@ class SacctReader {
   const std::optional<size_t> elapsed_;
   const std::optional<size_t> seconds_;
   const std::optional<size_t> minutes_;
+  TimeStyle style_ = TimeStyle::kSlurm;
   JobReader reader_{false};
   std::string_view last_job_;
   Trace trace_;
@@ -215,6 +227,18 @@ Trace read_swf(std::string_view text) {
   return trace;
 }
 
+/// Stable. A job is large, so each is moved only once.
+void sort_by_submission(std::vector<Job>& jobs) {
+  if (std::ranges::is_sorted(jobs, {}, &Job::submitted)) return;
+  std::vector<std::pair<std::optional<Time>, Job*>> order;
+  for (Job& job : jobs) order.emplace_back(job.submitted, &job);
+  std::ranges::sort(order);
+  std::vector<Job> sorted;
+  sorted.reserve(jobs.size());
+  for (const auto& each : order) sorted.push_back(std::move(*each.second));
+  jobs = std::move(sorted);
+}
+
 /// A cell that cannot end its row or column, or be taken for a quoted one.
 std::string harmless(std::string_view text) {
   std::string cell(text);
@@ -241,13 +265,12 @@ Result<Trace> read_trace(std::string_view text, std::string_view file) {
   if (!header.empty()) table = Table::open(headed, file, kKnown);
   if (!table && !is_swf(without_bom(text))) {
     if (table.error().remedy.empty()) table.error().remedy = kSaveAdvice;
-    return Failure(table.error());
+    return Failure(has_text(text, "\n") ? table.error() : blame_lookalike(table.error(), text));
   }
   Trace trace =
       table ? HETQ_TRY(SacctReader(std::move(*table)).read()) : read_swf(without_bom(text));
   for (BadRow& row : trace.unreadable) row.line -= header.empty() ? 0 : 1;
-  if (!std::ranges::is_sorted(trace.jobs, {}, &Job::submitted))
-    std::ranges::stable_sort(trace.jobs, {}, &Job::submitted);
+  sort_by_submission(trace.jobs);
   return trace;
 }
 

@@ -228,7 +228,9 @@ class Lab:
         wait_for(self._registered, "the nodes to register")
 
     def _registered(self):
-        return set(self.run("sinfo", "-a", "-h", "-o", "%T").stdout.split()) == {"idle"}
+        return set(self.run("sinfo", "-ah", "-o%T", "-n", ",".join(self.nodes)).stdout.split()) == {
+            "idle"
+        }
 
     def _listening(self, service):
         with socket.socket() as probe:

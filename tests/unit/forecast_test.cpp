@@ -57,6 +57,26 @@ TEST(Trace, ReadsAlikeHoweverItWasSaved) {
   }
 }
 
+TEST(Trace, TimesMayBeAsASpreadsheetSavesThem) {
+  const auto read = [](std::string_view first, std::string_view second) {
+    return read_trace(fmt::format("JobID;Submit;Elapsed\n1;{};1:00\n2;{};1:00\n", first, second),
+                      "t");
+  };
+  for (const auto& [first, second] : {std::pair("01/02/2027 18:00:00", "13/02/2027 00:00"),
+                                      {"2/1/27 6:00 PM", "2/13/27"},
+                                      {"01.02.2027 18:00", "13.02.2027 0:00"},
+                                      {"1 Feb 2027 18:00:00", "Feb 13, 2027 12:00:00 AM"},
+                                      {"2027-02-01 06:00 PM", "2027/2/13 0:00"},
+                                      {"46419,75", "46431"}}) {
+    const Trace trace = must(read(first, second));
+    ASSERT_EQ(trace.jobs.size(), 2) << first;
+    EXPECT_EQ(trace.jobs[0].submitted, parse_time("2027-02-01T18:00:00")) << first;
+    EXPECT_EQ(trace.jobs[1].submitted, parse_time("2027-02-13T00:00:00")) << second;
+  }
+  EXPECT_THAT(message(read("01/02/2027 18:00", "03/02/2027 18:00")),
+              HasSubstr("t:2: no date shows whether '01/02/2027 18:00' has the day or the month"));
+}
+
 TEST(Trace, SaysWhichRowsItCannotUse) {
   const Trace trace = must(read_trace(
       "Submit|Start|End|State\n100|110|120|COMPLETED\n01/02/2027 06:00:00|110|120|FAILED\n100|110\n"

@@ -216,8 +216,8 @@ Status Queue::start(const std::vector<Start>& starts, Time now) {
 }
 
 Result<Order> Queue::run_order(const JobRecord& job) {
-  Order order{Order::Verb::kRun, job.key,
-              Assignment{*HETQ_TRY(table_.spec(job.spec)), job, where_}};
+  const auto spec = HETQ_TRY(table_.spec(job.spec));
+  Order order{Order::Verb::kRun, job.key, Assignment{*spec, job, where_}};
   if (!keepers_.knows(job.run.keeper, job.spec))
     order.launch = HETQ_TRY(table_.store().launch(job.spec));
   Surroundings& where = order.assignment->where;
