@@ -225,14 +225,22 @@ const Strings& model_task_options() {
   return names;
 }
 
+Strings model_option_words(std::string_view option) {
+  if (option == "train") return {"none", "full", "lora", "qlora"};
+  if (option == "shard") return {"none", "zero1", "zero2", "zero3", "fsdp"};
+  Strings names;
+  for (const NumberType& type : kNumberTypes) names.push_back(type.name());
+  return option == "dtype" ? names : Strings();
+}
+
 Result<ModelTask> read_model_task(LanguageModel model, const Settings& settings) {
   constexpr double kUsualContext = 4096;
   ModelTask use{std::move(model)};
   const double longest = use.model.most_context;
-  use.training = static_cast<Training>(
-      HETQ_TRY(read_word(settings, "train", {"none", "full", "lora", "qlora"}, 0)));
-  use.sharding = static_cast<Sharding>(std::min<size_t>(
-      3, HETQ_TRY(read_word(settings, "shard", {"none", "zero1", "zero2", "zero3", "fsdp"}, 3))));
+  use.training =
+      static_cast<Training>(HETQ_TRY(read_word(settings, "train", model_option_words("train"), 0)));
+  use.sharding = static_cast<Sharding>(
+      std::min<size_t>(3, HETQ_TRY(read_word(settings, "shard", model_option_words("shard"), 3))));
   if (const Setting* shard = find_setting(settings, "shard");
       shard != nullptr && use.training == Training::kNone)
     return at(shard->place,

@@ -25,6 +25,9 @@ struct ModelTask {
   Strings warnings;
 };
 
+/// The words that --dtype, --train or --shard takes; none for another option.
+Strings model_option_words(std::string_view option);
+
 /// Reads --dtype, --context, --batch, --train and --shard.
 Result<ModelTask> read_model_task(LanguageModel model, const Settings& settings);
 /// Those options' names.

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <set>
 
+#include "advise/model_memory.hpp"
 #include "cli/commands.hpp"
 #include "cli/invocation.hpp"
 #include "match/need.hpp"
@@ -45,16 +46,11 @@ Strings need_values(const Cluster& cluster) {
 Strings values_of(std::string_view option, std::string_view typed,
                   const std::function<Cluster()>& cluster) {
   static const std::map<std::string_view, Strings> fixed = {
-      {"on", {"local", "slurm"}},
-      {"choose", {"soonest", "as-asked"}},
-      {"dtype", {"fp32", "fp16", "bf16", "fp8", "int8", "int4"}},
-      {"train", {"full", "lora", "qlora"}},
-      {"shard", {"fsdp", "zero1", "zero2", "zero3", "none"}},
-      {"each", {"gpu"}}};
+      {"on", {"local", "slurm"}}, {"choose", {"soonest", "as-asked"}}, {"each", {"gpu"}}};
   if (const auto found = fixed.find(option); found != fixed.end()) return found->second;
   if (option == "constraint" || option == "prefer")
     return has_text(typed, "=") ? need_values(cluster()) : need_words(cluster());
-  Strings names;
+  Strings names = model_option_words(option);
   const auto take_names = [&](const auto& items) {
     for (const auto& item : items) names.push_back(item.name);
   };

@@ -43,7 +43,7 @@ Result<Strings> expand_item(std::string_view item) {
   Strings names = {""};
   for (std::string_view rest = item; !rest.empty();) {
     const auto [literal, bracketed] = cut(rest, '[');
-    if (literal.find_first_of("]=\"") != std::string_view::npos) return malformed(item);
+    if (literal.find_first_of("]=\"()") != std::string_view::npos) return malformed(item);
     if (names.back().size() + literal.size() > kMaxNameLength)
       return bad_input(fmt::format("a host's name is longer than {} characters", kMaxNameLength),
                        "Separate names with commas.");

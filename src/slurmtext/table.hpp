@@ -29,8 +29,6 @@ class Table {
   [[nodiscard]] bool complete() const { return cells_.size() == columns_.size(); }
   /// Trimmed and unquoted; empty where the row has none.
   [[nodiscard]] std::string_view cell(std::optional<size_t> column) const;
-  /// With its indentation.
-  [[nodiscard]] std::string_view raw_cell(size_t column) const { return cells_[column]; }
   [[nodiscard]] size_t line() const { return line_; }
   [[nodiscard]] std::string place() const;
 

@@ -18,7 +18,6 @@ struct Field {
   std::string_view name;  ///< That of hetq's option.
   std::string_view label;
   std::string_view hint;
-  std::string_view choices{};
 };
 
 constexpr size_t kMainFields = 5;
@@ -28,8 +27,8 @@ constexpr auto kFields = std::to_array<Field>({
     {"constraint", "Needs", "such as vram>=80G&fp64"},
     {"gpus", "GPUs", "the fewest"},
     {"time", "Time limit", "such as 4:00:00"},
-    {"dtype", "Type of the weights", "as stored", "fp32,fp16,bf16,fp8,int8,int4"},
-    {"train", "Training", "none", "full,lora,qlora"},
+    {"dtype", "Type of the weights", "as stored"},
+    {"train", "Training", "none"},
     {"context", "Tokens of context", "4096"},
     {"batch", "Sequences at once", "1"},
     {"nodes", "Nodes", "the fewest"},
@@ -48,7 +47,9 @@ using Choices = std::vector<std::pair<std::string, std::string>>;
 
 Choices choices_of(const Field& field, const Cluster& cluster) {
   Choices choices;
-  for (const std::string& word : split_list(field.choices)) choices.emplace_back(word, word);
+  for (const std::string& word : model_option_words(field.name)) {
+    if (word != field.hint) choices.emplace_back(word, word);
+  }
   if (field.name != "for") return choices;
   for (const Workload& each : workloads_of(cluster).value_or(std::vector<Workload>()))
     choices.emplace_back(each.name, each.title.empty() ? each.name : each.title);

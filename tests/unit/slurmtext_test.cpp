@@ -134,6 +134,7 @@ TEST(Conf, WhatSlurmWouldNotReadIsNeverMisread) {
   EXPECT_THAT(fault("NodeName=n\u00A0CPUs=4"), HasSubstr("no-break space"));
   EXPECT_THAT(fault("# a\rNodeName=n\r"), HasSubstr("bare carriage return"));
   EXPECT_THAT(fault("NodeName= CPUs=4"), HasSubstr("'CPUs=4' is not a host list"));
+  EXPECT_THAT(fault("NodeName=g[1-2]("), HasSubstr("is not a host list"));
   EXPECT_THAT(fault("CPUs=4 RealMemory=9"), HasSubstr("names none"));
 }
 

@@ -1,8 +1,8 @@
 // What Slurm's commands have in common. Each fails with status 1, after "NAME: error: CAUSE".
 #pragma once
 
+#include "cli/invocation.hpp"
 #include "engine/local/client/client.hpp"
-#include "slurmtext/options.hpp"
 
 namespace hetq::slurm {
 
@@ -11,17 +11,9 @@ inline constexpr std::string_view kVersion = "22.05.8";
 /// How long squeue and scontrol show a job after its end.
 inline constexpr Duration kMinJobAge{300};
 
-struct Arguments {
+struct Arguments : Invocation {
   std::string_view command;
-  Settings settings;
-  Strings operands;
 
-  [[nodiscard]] bool has(std::string_view option) const {
-    return find_setting(settings, option) != nullptr;
-  }
-  [[nodiscard]] std::string value(std::string_view option) const {
-    return value_of(settings, option);
-  }
   /// Whether the option is absent or lists `item`.
   [[nodiscard]] bool admits(std::string_view option, std::string_view item) const;
 };

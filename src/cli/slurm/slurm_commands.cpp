@@ -30,7 +30,7 @@ Result<int> run(Command command, const Strings& words, const Client& client) {
                          {{"help", has_h ? '\0' : 'h'}, {"usage"}, {"version", 'V'}});
   ParsedOptions parsed = HETQ_TRY(parse_options(as_words(words), {command.options}));
   if (print_about(parsed.settings, command.usage, command.options)) return 0;
-  Arguments arguments{command.name};
+  Arguments arguments{{}, command.name};
   for (const std::string& option : command.from_environment) {
     const std::string value = env_value(upper(fmt::format("{}_{}", command.name, option)).c_str());
     if (!value.empty()) arguments.settings.push_back({option, value});
