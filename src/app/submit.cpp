@@ -177,7 +177,7 @@ Result<Plan> compile_for_slurm(Query query, Cluster& cluster, Engine& engine,
                   [&](const Route& route) { return contains(query.avoided, route.model); });
     if (!left_out.note.empty()) settled.notes.push_back(std::move(left_out.note));
   }
-  Compiled compiled = compile(query, std::move(settled.routes), cluster);
+  Compiled compiled = HETQ_TRY(compile(query, std::move(settled.routes), cluster));
   found.routes = std::move(compiled.routes);
   Plan plan{std::move(compiled.request), std::move(compiled.notes),
             report_fit(query, found, cluster).warnings};

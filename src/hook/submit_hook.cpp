@@ -268,7 +268,7 @@ Result<HookVerdict> SubmitHook::place(const JobDescription& job, const Request& 
   for (const Route& route : settled.routes)
     HETQ_TRY(check_known(route.partition->name, partitions));
   const std::string first_partition = settled.routes.front().partition->name;
-  Compiled compiled = compile(trial.query, std::move(settled.routes), *trial.cluster);
+  Compiled compiled = HETQ_TRY(compile(trial.query, std::move(settled.routes), *trial.cluster));
   // Slurm's default may not be the inventory's.
   if (compiled.request.partitions.empty() && !job.has("reservation"))
     compiled.request.partitions = {first_partition};

@@ -41,14 +41,14 @@ class Translation {
         shape_(query.request),
         tags_(cluster, query.constraint.terms(), shape_.gpus_per_node > 0) {}
 
-  Compiled run() {
+  Result<Compiled> run() {
     keep_fewest_nodes();
     keep_plain_clauses();
     if (std::ranges::any_of(query_.constraint.clauses,
                             [](auto& clause) { return clause.counts() && clause.has_needs(); })) {
       pin_nodes();
     } else {
-      avoid_mixed_nodes();
+      HETQ_TRY(avoid_mixed_nodes());
       bind_one_model();
     }
     restrict_nodes();
@@ -68,7 +68,7 @@ class Translation {
       request_.constraint = added_[0].substr(1, added_[0].size() - 2);
     }
     notes_.insert(notes_.begin(), offer_words());
-    return {std::move(request_), std::move(routes_), std::move(notes_)};
+    return Compiled{std::move(request_), std::move(routes_), std::move(notes_)};
   }
 
  private:
@@ -108,7 +108,7 @@ class Translation {
 
   /// Slurm has no way to ask for "either type", and an untyped ask on a node with two models may
   /// get the wrong one, or one of each. Such nodes are left out, or else one type is asked for.
-  void avoid_mixed_nodes() {
+  Status avoid_mixed_nodes() {
     Query without_them = query_;
     for (const Route& route : routes_) {
       for (const Place place : route.places) {
@@ -116,22 +116,53 @@ class Translation {
         if (!usable_kind(*node.hardware)) without_them.request.exclude.push_back(node.name);
       }
     }
-    if (without_them.request.exclude.size() == query_.request.exclude.size()) return;
-    if (!common_type()) {
-      Routes clean = match(without_them, cluster_).routes;
-      std::erase_if(clean, [&](const Route& route) {
-        return node_count(route) != nodes_ || std::ranges::none_of(routes_, [&](const Route& old) {
-                 return old.partition == route.partition && kind_of(old) == kind_of(route);
-               });
-      });
-      const Availability best = best_route().availability;
-      if (contains_availability(clean, best)) {
-        routes_ = std::move(clean);
-        return;
-      }
-      choose_one("Slurm cannot offer either of two GPU types on one node");
+    if (without_them.request.exclude.size() == query_.request.exclude.size()) return {};
+    if (const auto type = common_type()) {
+      request_.set_gpu_type(*type);
+      return {};
     }
-    request_.set_gpu_type(subject_at(cluster_, best_route().witness.front()).gpus->type);
+    Routes clean = routes_under(without_them);
+    std::erase_if(clean, [&](const Route& route) { return node_count(route) != nodes_; });
+    if (contains_availability(clean, best_route().availability)) {
+      routes_ = std::move(clean);
+      return {};
+    }
+    choose_one("Slurm cannot offer either of two GPU types on one node");
+    return ask_for_one_type(without_them);
+  }
+
+  /// The chosen model may go under several types, or none, and its route may count on them all.
+  Status ask_for_one_type(const Query& without_mixed_nodes) {
+    const Route best = best_route();
+    Strings types;
+    for (const auto* places : {&best.witness, &best.places}) {
+      for (const Place place : *places) add_unique(types, subject_at(cluster_, place).gpus->type);
+    }
+    for (const std::string& type : types) {
+      Query typed = type.empty() ? without_mixed_nodes : query_;
+      typed.request.set_gpu_type(type);
+      if (Routes routes = routes_under(typed); !routes.empty()) {
+        routes_ = std::move(routes);
+        keep_fewest_nodes();
+        request_.set_gpu_type(type);
+        return {};
+      }
+    }
+    return answer_no(
+        fmt::format("the job would need {} GPUs of several GRES types, and Slurm takes only one",
+                    best.model->name),
+        "Ask for fewer, or have the site give that model one type.");
+  }
+
+  /// Those of a narrower query that are like the ones on offer.
+  [[nodiscard]] Routes routes_under(const Query& narrower) const {
+    Routes routes = match(narrower, cluster_).routes;
+    std::erase_if(routes, [&](const Route& route) {
+      return std::ranges::none_of(routes_, [&](const Route& old) {
+        return old.partition == route.partition && kind_of(old) == kind_of(route);
+      });
+    });
+    return routes;
   }
 
   static bool contains_availability(const Routes& routes, Availability availability) {
@@ -425,7 +456,7 @@ class Translation {
 
 }  // namespace
 
-Compiled compile(const Query& query, std::vector<Route> routes, const Cluster& cluster) {
+Result<Compiled> compile(const Query& query, std::vector<Route> routes, const Cluster& cluster) {
   return Translation(query, std::move(routes), cluster).run();
 }
 

@@ -14,6 +14,6 @@ struct Compiled {
 /// The request admits only nodes and GPUs that meet the needs, gives the job one GPU model on the
 /// fewest nodes, and leaves the choice of model to Slurm where that is possible. It says so with
 /// the site's tags, else with a GRES type, else with exclusions. `routes` come from settle().
-Compiled compile(const Query& query, std::vector<Route> routes, const Cluster& cluster);
+Result<Compiled> compile(const Query& query, std::vector<Route> routes, const Cluster& cluster);
 
 }  // namespace hetq

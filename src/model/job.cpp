@@ -109,7 +109,7 @@ std::string expand_file_pattern(std::string_view pattern, const Job& job,
     }
     const int64_t width = to_integer(pattern.substr(i + 1, letter - i - 1)).value_or(0);
     const bool numeric =
-        contains(std::string_view("jJAants"), pattern[letter]) && is_digit(value->front());
+        contains(std::string_view("jJAants"), pattern[letter]) && is_digit((*value)[0]);
     path += fmt::format("{:0>{}}", *value, numeric ? std::min<int64_t>(width, 10) : 0);
     i = letter;
   }

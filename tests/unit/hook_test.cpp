@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "hook/submit_hook.hpp"
+#include "match/compile.hpp"
 #include "match/settle.hpp"
 #include "model/hostlist.hpp"
 #include "site/published.hpp"
@@ -173,8 +174,12 @@ std::string fault_in(const LuaJob& job, const LuaJob& answer, const Cluster& clu
   Query untimed = *asked;
   if (!asked->has_needs) untimed.request.time_limit.reset();
   const Match found = match(untimed, cluster);
+  const auto compiled = [&](const Settled& settled) {
+    return compile(*asked, settled.routes, cluster);
+  };
   const bool runs =
-      found.feasible() && (!asked->has_needs || settle(*asked, found, cluster, "x86_64"));
+      found.feasible() &&
+      (!asked->has_needs || settle(*asked, found, cluster, "x86_64").and_then(compiled));
   if (runs == answer.contains("refused"))
     return runs ? "refused: " + answer.at("refused") : "accepted";
   if (!runs || !asked->has_needs) return "";
@@ -188,6 +193,17 @@ std::string fault_in(const LuaJob& job, const LuaJob& answer, const Cluster& clu
     }
   }
   return "";
+}
+
+TEST(Hook, AsksForAGresTypeThatHasEnough) {
+  HookedSite site(untagged());
+  LuaJob job = site.decide({{"features", "gpu=t4"}, {"num_tasks", "161"}});
+  EXPECT_THAT(job["refused"], HasSubstr("T4 GPUs of several GRES types"));
+  job = site.decide({{"features", "gpu=t4"}, {"num_tasks", "160"}});
+  EXPECT_EQ(job["tres_per_node"], "gres:gpu:t4:1");
+  job = site.decide({{"features", "gpu=t4"}, {"min_nodes", "9"}});
+  EXPECT_EQ(job["tres_per_node"], "gres:gpu:1");
+  EXPECT_THAT(job["exc_nodes"], HasSubstr("c[1-5]"));
 }
 
 TEST(Hook, DecidesAsTheMatcherWouldOnTheWholeCluster) {

@@ -28,7 +28,8 @@ std::string compiled(const std::string& flags, const Cluster& cluster) {
   const Query asked = query(flags, cluster);
   const auto settled = settle(asked, match(asked, cluster), cluster, "x86_64");
   if (!settled) return message(settled);
-  return join(changed_flags(asked.request, compile(asked, settled->routes, cluster).request), " ");
+  return join(changed_flags(asked.request, must(compile(asked, settled->routes, cluster)).request),
+              " ");
 }
 
 TEST(Fit, ExplainsTwoTagsThatNoNodeHas) {
@@ -199,7 +200,7 @@ TEST(Compile, NeverAdmitsWhatTheNeedsRuleOutNorLoosensTheRequest) {
     if (!found.feasible()) return "";
     ++compiled_count;
     Request request =
-        compile(asked, must(settle(asked, found, cluster, "x86_64")).routes, cluster).request;
+        must(compile(asked, must(settle(asked, found, cluster, "x86_64")).routes, cluster)).request;
     const std::string context = flags + " => " + join(request_flags(request), " ") + ": ";
     const auto within = [](const Strings& part, const Strings& whole) {
       return std::ranges::all_of(part, [&](auto& name) { return contains(whole, name); });
