@@ -10,6 +10,7 @@ from commands import IMPOSSIBLE, POSSIBLE, ROOT, median_ms
 from engine import engine, seconds
 from forecasts import write_busy_snapshot
 from slurm_lab import SYSTEM_PATH, Lab, Node
+from ssh_lab import set_up_client, sshd
 
 Env = dict[str, str]
 Target = Callable[[Path, int], AbstractContextManager[Env]]
@@ -87,6 +88,15 @@ def real_slurm(work: Path, scale: int) -> Iterator[Env]:
         yield env
 
 
+@contextmanager
+def over_ssh(work: Path, scale: int) -> Iterator[Env]:
+    """With a new connection for each call."""
+    (folder := work / f"ssh{scale}").mkdir()
+    set_up_client(folder)
+    with real_slurm(work, scale) as env, sshd(folder, "login", env):
+        yield env | {"PATH": f"{folder}/bin:{env['PATH']}", "HETQ_ON": "ssh://login"}
+
+
 def time_target(name: str, target: Target, work: Path, commands: dict[str, str]) -> None:
     times: dict[str, list[float]] = {label: [] for label in commands}
     for scale in (1, 10):
@@ -107,7 +117,8 @@ def main() -> None:
         time_target("`slurm.conf`", slurm_conf, work, ANYWHERE | ON_FILES | ON_SLURM_DATA)
         time_target("Snapshot", snapshot, work, ANYWHERE | WITH_JOBS | ON_FILES | ON_SLURM_DATA)
         time_target("One machine", one_machine, work, ANYWHERE | WITH_JOBS | LIVE)
-        time_target("Slurm", real_slurm, work, ANYWHERE | WITH_JOBS | LIVE | ON_SLURM_DATA)
+        for name, target in (("Slurm", real_slurm), ("Slurm over ssh", over_ssh)):
+            time_target(name, target, work, ANYWHERE | WITH_JOBS | LIVE | ON_SLURM_DATA)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The recipes and the teaching page, typed as they stand, with an installed hetq."""
+"""The commands of the docs, typed as they stand, with an installed hetq."""
 
 import getpass
 import os
@@ -59,7 +59,12 @@ def test_cosma(user):
     with example_lab("cosma", accounting=True, AccountingStorageEnforce="associations") as lab:
         lab.run("sacctmgr", "-i", "add", "account", "do015,do016,do018")
         lab.run("sacctmgr", "-i", "add", "user", getpass.getuser(), "account=do016,do018")
-        shown = typed(user, study, env={"SLURM_CONF": str(lab.conf)})
+        slurm = {"SLURM_CONF": str(lab.conf)}
+        shown = typed(user, study, env=slurm)
+        wait_for(lambda: lab.run("sacct", "-Xn").stdout.count("COMPLETED") >= 5, "accounting")
+        assert "H200" in typed(user, *blocks("forecasts.md", "`simulate"), env=slurm)
+        typed(user, *blocks("users.md", "Targets"), env=slurm)
+        assert len(user.json("nodes", "--on=.")["nodes"]) == len(lab.nodes)
     assert re.search("V100.*ssh gn001", shown) and "bench.sh by GPU" in shown
     ran = {path.read_text().split()[0] for path in user.folder.glob("slurm-*.out")}
     assert {"A100", "GH200", "MI100", "MI210", "MI300X"} <= ran
@@ -102,3 +107,20 @@ def test_a_shared_server(user):
     drained(user)
     shown = typed(user, *blocks("recipes.md", "A shared server"))
     assert "ECC errors" in shown and re.search(rf"{getpass.getuser()} .*L40S", shown)
+    typed(user, *blocks("shared-machine.md", "Taking hardware out"))
+    assert user.json("reserve")["reservations"][0]["gpus"] == 4
+
+
+def test_links_lead_somewhere():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (
+                page,
+                path,
+                anchor,
+            )

@@ -1,55 +1,13 @@
 """ssh://HOST, through a real sshd on loopback. One host has Slurm, and one only hetq."""
 
-import contextlib
-import os
 import re
-import shutil
-import socket
-import subprocess
 import tomllib
 
 import pytest
 from conftest import BUILD, Hetq, example_lab
 from local_lab import SITE, drained, reaches, until
-from slurm_lab import PORTS, SYSTEM_PATH, wait_for
-
-SSHD = """ListenAddress 127.0.0.1:{port}
-HostKey {folder}/key
-AuthorizedKeysFile {folder}/key.pub
-PidFile none
-StrictModes no
-PasswordAuthentication no
-SetEnv {variables}
-# The account's own start-up files would choose another PATH.
-ForceCommand PATH={path} sh -c "$SSH_ORIGINAL_COMMAND"
-"""
-SSH = """IdentityFile {folder}/key
-UserKnownHostsFile /dev/null
-StrictHostKeyChecking no
-LogLevel ERROR
-HostName 127.0.0.1
-"""
-
-
-@contextlib.contextmanager
-def sshd(folder, name, env):
-    port = next(PORTS)
-    variables = " ".join(f"{key}={value}" for key, value in env.items() if key != "PATH")
-    config = folder / f"{name}.conf"
-    config.write_text(SSHD.format(port=port, folder=folder, variables=variables, path=env["PATH"]))
-    with open(folder / "ssh.conf", "a") as hosts:
-        hosts.write(f"Host {name}\n  Port {port}\n")
-    with subprocess.Popen(["/usr/sbin/sshd", "-D", "-f", config]) as server:
-
-        def listening():
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", port)) == 0
-
-        wait_for(listening, "sshd")
-        try:
-            yield
-        finally:
-            server.terminate()
+from slurm_lab import SYSTEM_PATH
+from ssh_lab import set_up_client, sshd
 
 
 @pytest.fixture(scope="module")
@@ -61,18 +19,10 @@ def lab():
 @pytest.fixture(scope="module")
 def hosts(tmp_path_factory, lab):
     folder = tmp_path_factory.mktemp("ssh")
-    if os.getuid() == 0:
-        os.makedirs("/run/sshd", exist_ok=True)
-    subprocess.run(
-        ["ssh-keygen", "-q", "-N", "", "-t", "ed25519", "-f", folder / "key"], check=True
-    )
-    (folder / "ssh.conf").write_text(
-        SSH.format(folder=folder) + f"Host dead\n  Port {next(PORTS)}\n"
-    )
+    set_up_client(folder)
     server = Hetq(folder)
     server.env["HETQ_ON"] = "local"
     server.write("hetq-home/site.toml", SITE)
-    server.write("bin/ssh", f'#!/bin/sh\nexec {shutil.which("ssh")} -F {folder}/ssh.conf "$@"\n')
     with sshd(folder, "gn001", server.env), sshd(folder, "login", lab.env):
         yield server
     server.slurm("scancel", "--me")
@@ -114,6 +64,8 @@ def test_a_jobs_life(remote, host, need):
     assert remote("run", need, "sh", "-c", "cat; exit 3", input="fed", status=3).stdout == "fed"
     remote("submit", "-W", need, "--wrap=exit 4", status=4)
     assert "vram" in remote("submit", "-Cvram>=999G", "--wrap=true", status=1).stderr
+    study = remote.json("submit", "--each=gpu", need, "--wrap=true")["jobs"]
+    assert reaches(remote, study[0]["id"], "COMPLETED")["gpus"] == 1
     endless = remote.submit(need, until("never"))
     remote("cancel", endless)
     reaches(remote, endless, "CANCELLED")
