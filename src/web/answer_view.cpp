@@ -127,7 +127,8 @@ std::string options_html(const Answer& answer) {
       "</ol><p class=soft>A bar runs from the likely start to the likely finish. The thin lines "
       "above and below it span the 10th to the 90th percentile of each.</p>";
   if (answer.lines.empty()) return html;
-  return html + "<h3>For your job script</h3><p class=soft>" + escaped(answer.lines_note) + "</p>" + to_copy(answer.lines, "the #SBATCH lines");
+  return html + "<h3>For your job script</h3><p class=soft>" + escaped(answer.lines_note) + "</p>" +
+         to_copy(answer.lines, "the #SBATCH lines");
 }
 
 std::string refusal_html(const FitReport& report) {

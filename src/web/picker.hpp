@@ -20,7 +20,7 @@ struct Answer {
   FitReport report;
   /// For a job that takes whichever option is free first; empty where they cannot be mixed.
   Strings lines;
-  std::string lines_note;  ///< Which GPUs they ask for.
+  std::string lines_note;                ///< Which GPUs they ask for.
   std::vector<Strings> lines_by_option;  ///< Empty for one that the queue cannot give.
 };
 

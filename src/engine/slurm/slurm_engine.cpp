@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
 #include <future>
 #include <set>
 
@@ -27,8 +28,8 @@ std::string id_numbers(const std::vector<JobId>& ids) {
 }
 
 Failure refusal(const Submission& submission, const CommandOutput& output) {
-  constexpr int kSignalled = 128;
-  if (output.timed_out || says_unreachable(output.err) || output.status > kSignalled) {
+  const bool was_killed = output.status > 128 && output.status <= 128 + SIGRTMAX;
+  if (output.timed_out || says_unreachable(output.err) || was_killed) {
     const std::string said = slurm_complaint(output.err);
     return may_be_queued("Slurm did not answer" + (said.empty() ? "" : ": " + said));
   }
