@@ -274,7 +274,8 @@ Strings tight_fits(const Derivation& derivation, const Variant& variant,
   const MemoryBill each = memory_bill(use, variant.gpus);
   std::map<Bytes, Strings> by_room;
   for (const Route& route : routes) {
-    const Bytes has = route.model != nullptr ? route.model->least_memory() : Bytes();
+    if (route.model == nullptr) continue;
+    const Bytes has = route.model->least_memory();
     if (has > Bytes() && each.total * 100 > has * kUsualCapPercent)
       add_unique(by_room[has - each.total], route.model->name);
   }

@@ -60,7 +60,7 @@ Status serve(const Settings& options) {
   std::list<Lookout> lookouts;
   for (Target& target : HETQ_TRY(open_targets(options))) {
     // An engine may yet come up, but a file that cannot be read needs the operator.
-    const Status first = lookouts.emplace_back(std::move(target), settings).read();
+    Status first = lookouts.emplace_back(std::move(target), settings).read();
     if (!first && first.error().kind != ErrorKind::kEngine) return first;
   }
   for (Lookout& lookout : lookouts) lookout.keep_reading();
