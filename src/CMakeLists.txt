@@ -1,8 +1,9 @@
 # One library for each folder. A layer uses only those that are defined before it.
 function(hetq_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;PRIVATE;WITHOUT")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${name}/*.cpp")
   list(FILTER sources EXCLUDE REGEX "/(main|lua_module)\\.cpp$")
+  list(REMOVE_ITEM sources ${layer_WITHOUT})
   add_library(hetq_${name} STATIC ${sources})
   target_include_directories(hetq_${name} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(hetq_${name} PUBLIC ${layer_USES} PRIVATE ${layer_PRIVATE})
@@ -19,9 +20,14 @@ hetq_layer(advise
 hetq_layer(forecast USES hetq_schedule hetq_slurmtext PRIVATE Threads::Threads)
 
 hetq_layer(sys USES hetq_model PRIVATE Threads::Threads)
+# The part of site/ that the catalogue's compiler needs before the rest can be built.
+file(GLOB toml_sources site/toml_*.cpp site/catalogue_file.cpp)
+add_library(hetq_toml STATIC ${toml_sources})
+target_link_libraries(hetq_toml PUBLIC hetq_model)
 hetq_layer(site
   USES hetq_advise hetq_sys
-  PRIVATE EXPAT::EXPAT nlohmann_json::nlohmann_json ${ELF_LIBRARY} ${Z_LIBRARY})
+  PRIVATE hetq_toml EXPAT::EXPAT nlohmann_json::nlohmann_json ${ELF_LIBRARY} ${Z_LIBRARY}
+  WITHOUT ${toml_sources})
 hetq_layer(hook USES hetq_site)
 hetq_layer(engine
   USES hetq_forecast hetq_site
@@ -38,8 +44,8 @@ target_include_directories(hetq_model SYSTEM PUBLIC
 set_source_files_properties(model/fmt_library.cpp site/toml_library.cpp advise/binary.cpp
   advise/gpu_code.cpp site/binary_file.cpp site/capture_reader.cpp site/hwloc_xml.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(hetq_site SYSTEM PRIVATE "${TOML_INCLUDE_DIR}")
-target_compile_definitions(hetq_site PRIVATE TOML_HEADER_ONLY=0)
+target_include_directories(hetq_toml SYSTEM PUBLIC "${TOML_INCLUDE_DIR}")
+target_compile_definitions(hetq_toml PUBLIC TOML_HEADER_ONLY=0)
 target_include_directories(hetq_sys SYSTEM PRIVATE "${ASIO_INCLUDE_DIR}")
 set_source_files_properties(cli/help.cpp PROPERTIES
   COMPILE_DEFINITIONS HETQ_VERSION="${PROJECT_VERSION}")
@@ -56,9 +62,20 @@ function(hetq_embed layer kind pattern)
   target_sources(hetq_${layer} PRIVATE "${output}")
   set_source_files_properties("${output}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
-hetq_embed(site gpu "gpus/*.toml")
 hetq_embed(site workload workloads.toml)
 hetq_embed(web web "web/*")
+
+add_executable(hetq_catalogue_compiler site/catalogue_compiler/main.cpp)
+target_link_libraries(hetq_catalogue_compiler PRIVATE hetq_toml hetq_sys)
+file(GLOB gpu_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/data/gpus/*.toml")
+set(catalogue_source "${CMAKE_CURRENT_BINARY_DIR}/embedded_data_catalogue.cpp")
+add_custom_command(
+  OUTPUT "${catalogue_source}"
+  COMMAND hetq_catalogue_compiler "${catalogue_source}" ${gpu_files}
+  DEPENDS hetq_catalogue_compiler ${gpu_files}
+  VERBATIM)
+target_sources(hetq_site PRIVATE "${catalogue_source}")
+set_source_files_properties("${catalogue_source}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Much of a short command's time goes on faulting its code in, so these two are kept small.
 # Their copies of std::string's functions serve all layers, and must not copy with `rep movsb`.

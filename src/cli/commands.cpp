@@ -20,7 +20,7 @@
 #include "cli/toolchain_command.hpp"
 #include "cli/views.hpp"
 #include "model/hostlist.hpp"
-#include "site/catalogue_file.hpp"
+#include "site/builtin_catalogue.hpp"
 #include "slurmtext/control_text.hpp"
 #include "slurmtext/request_text.hpp"
 #include "sys/host.hpp"
@@ -56,7 +56,7 @@ Result<int> gpus_command(const Invocation& call) {
       call.has("on")
           ? HETQ_TRY(HETQ_TRY(open_one_target(call.settings)).engine->cluster(Detail::kHardware))
                 .catalogue
-          : HETQ_TRY(builtin_catalogue());
+          : builtin_catalogue();
   print(call.has("json") ? catalogue_json(*catalogue)
                          : catalogue_view(*catalogue, current_screen()));
   return 0;

@@ -3,7 +3,7 @@
 #include "model/hostlist.hpp"
 #include "model/identify.hpp"
 #include "model/pools.hpp"
-#include "site/catalogue_file.hpp"
+#include "site/builtin_catalogue.hpp"
 #include "site/overlay.hpp"
 #include "site/site_file.hpp"
 #include "sys/file.hpp"
@@ -60,7 +60,7 @@ Failure become_command(const Remote* remote, Strings argv, const Submission& sub
 
 Result<Cluster> with_facts(Cluster cluster, const std::string& site_path, Detail detail) {
   drop_placeholders(cluster);
-  cluster.catalogue = HETQ_TRY(builtin_catalogue());
+  cluster.catalogue = builtin_catalogue();
   if (!site_path.empty()) {
     add_site_facts(cluster, HETQ_TRY(parse_site(HETQ_TRY(read_file(site_path)), site_path)));
   }

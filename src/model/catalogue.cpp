@@ -195,6 +195,15 @@ bool GpuHint::admits(const GpuSpec& spec) const {
   return std::ranges::any_of(variants, [&](auto* known) { return spec.id == known->id + suffix; });
 }
 
+GpuCatalogue::GpuCatalogue(std::vector<GpuSpec> specs) : specs_(std::move(specs)) {
+  for (size_t index = 0; index < specs_.size(); ++index) index_aliases(index);
+}
+
+void GpuCatalogue::index_aliases(size_t index) {
+  for (const std::string& alias : specs_[index].aliases)
+    by_alias_.emplace(join(name_tokens(alias), ""), index);
+}
+
 void GpuCatalogue::add(GpuSpec spec) {
   const auto old = std::ranges::find(specs_, spec.id, &GpuSpec::id);
   const auto index = static_cast<size_t>(old - specs_.begin());
@@ -203,10 +212,8 @@ void GpuCatalogue::add(GpuSpec spec) {
   } else {
     std::erase_if(by_alias_, [&](const auto& entry) { return entry.second == index; });
   }
-  for (const std::string& alias : spec.aliases) {
-    by_alias_.emplace(join(name_tokens(alias), ""), index);
-  }
   specs_[index] = std::move(spec);
+  index_aliases(index);
 }
 
 const GpuSpec* GpuCatalogue::find(std::string_view id) const {

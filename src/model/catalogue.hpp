@@ -26,6 +26,10 @@ struct GpuHint {
 
 class GpuCatalogue {
  public:
+  GpuCatalogue() = default;
+  /// No two have one id.
+  explicit GpuCatalogue(std::vector<GpuSpec> specs);
+
   /// Adds a variant, or replaces the one with its id. Hints made before this are void.
   void add(GpuSpec spec);
 
@@ -45,6 +49,7 @@ class GpuCatalogue {
 
  private:
   [[nodiscard]] std::optional<GpuHint> read_tokens(Strings tokens) const;
+  void index_aliases(size_t index);
 
   std::vector<GpuSpec> specs_;
   std::multimap<std::string, size_t, std::less<>> by_alias_;

@@ -18,13 +18,46 @@ Failure damaged(std::string_view what) {
                    "Build or copy it again.");
 }
 
+Status read_into(int fd, uint64_t offset, std::string& bytes) {
+  const ssize_t count = pread(fd, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+  if (count < 0) return bad_input("cannot read it: " + os_error(), "Check the file.");
+  if (static_cast<size_t>(count) < bytes.size()) return damaged("it ends too soon");
+  return {};
+}
+
 Result<std::string> read_piece(int fd, uint64_t offset, size_t length) {
   std::string bytes(length, '\0');
-  const ssize_t count = pread(fd, bytes.data(), length, static_cast<off_t>(offset));
-  if (count < 0) return bad_input("cannot read it: " + os_error(), "Check the file.");
-  if (static_cast<size_t>(count) < length) return damaged("it ends too soon");
+  HETQ_TRY(read_into(fd, offset, bytes));
   return bytes;
 }
+
+/// Most reads are of small headers. Where they come close together, one call fetches many.
+class SectionReader {
+ public:
+  SectionReader(int fd, uint64_t start, uint64_t size) : fd_(fd), start_(start), size_(size) {}
+
+  Result<std::string> read(uint64_t offset, size_t length) {
+    constexpr uint64_t kNear = 8192;  // Copying this much costs about as much as a call.
+    constexpr uint64_t kMostAhead = 128 << 10;
+    if (offset < held_at_ || offset + length > held_at_ + held_.size()) {
+      const uint64_t ahead = std::min({close_reads_ * kNear / 8, kMostAhead, size_ - offset});
+      held_.resize(std::max<uint64_t>(length, ahead));
+      held_at_ = offset;
+      HETQ_TRY(read_into(fd_, start_ + offset, held_));
+    }
+    close_reads_ = offset - std::exchange(last_, offset) < kNear ? close_reads_ + 1 : 0;
+    return held_.substr(offset - held_at_, length);
+  }
+
+ private:
+  int fd_;
+  uint64_t start_;
+  uint64_t size_;
+  std::string held_;
+  uint64_t held_at_ = 0;
+  uint64_t last_ = 0;
+  uint64_t close_reads_ = 0;  ///< In a row.
+};
 
 Result<std::string> arch_of(const GElf_Ehdr& header) {
   constexpr int kAmdGpu = 224;
@@ -73,8 +106,9 @@ Status add_object(Elf* elf, int fd, uint64_t size, Binary& binary) {
     seen.push_back(name);
     if (!inside(section.sh_offset, section.sh_size)) return damaged(name + " lies past its end");
     const uint64_t start = static_cast<uint64_t>(elf_getbase(elf)) + section.sh_offset;
+    SectionReader reader(fd, start, section.sh_size);
     const SectionBytes bytes{section.sh_size, [&](uint64_t offset, size_t length) {
-                               return read_piece(fd, start + offset, length);
+                               return reader.read(offset, length);
                              }};
     HETQ_TRY((name == ".hip_fatbin" ? add_hip_code : add_cuda_code)(
         bytes, name[0] == '.' ? linked : relocatable));

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "model/identify.hpp"
-#include "site/embedded_data.hpp"
 #include "site/toml_table.hpp"
 
 namespace hetq {
@@ -64,22 +63,12 @@ Result<GpuSpec> read_entry(TomlTable entry, const GpuCatalogue& catalogue) {
   return spec;
 }
 
-Result<std::shared_ptr<const GpuCatalogue>> read_builtin() {
-  auto catalogue = std::make_shared<GpuCatalogue>();
-  for (const EmbeddedFile& file : embedded_gpu_files()) {
-    const toml::table table =
-        HETQ_TRY(parse_versioned_toml(file.text, std::string(file.name), kCatalogueVersion));
-    TomlTable top(table);
-    HETQ_TRY(add_catalogue_entries(top, *catalogue));
-  }
-  return catalogue;
-}
-
 }  // namespace
 
-Result<std::shared_ptr<const GpuCatalogue>> builtin_catalogue() {
-  static const auto catalogue = read_builtin();
-  return catalogue;
+Status add_catalogue_file(std::string_view text, const std::string& file, GpuCatalogue& catalogue) {
+  const toml::table table = HETQ_TRY(parse_versioned_toml(text, file, kCatalogueVersion));
+  TomlTable top(table);
+  return add_catalogue_entries(top, catalogue);
 }
 
 Status add_catalogue_entries(TomlTable& file, GpuCatalogue& catalogue) {

@@ -1,17 +1,17 @@
 // The GPU catalogue as TOML: the built-in files, and [[gpu]] entries in a site file.
 #pragma once
 
-#include <memory>
 #include <span>
 
 #include "model/catalogue.hpp"
+#include "model/error.hpp"
 
 namespace hetq {
 
 class TomlTable;
 
-/// Parsed on first use.
-Result<std::shared_ptr<const GpuCatalogue>> builtin_catalogue();
+/// For the text of a file in data/gpus.
+Status add_catalogue_file(std::string_view text, const std::string& file, GpuCatalogue& catalogue);
 
 /// Adds the [[gpu]] entries of `file`. An entry whose id exists changes only the keys it gives.
 Status add_catalogue_entries(TomlTable& file, GpuCatalogue& catalogue);

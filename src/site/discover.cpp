@@ -6,7 +6,7 @@
 
 #include <cmath>
 
-#include "site/catalogue_file.hpp"
+#include "site/builtin_catalogue.hpp"
 #include "site/nvidia_smi.hpp"
 #include "site/wiring.hpp"
 #include "sys/host.hpp"
@@ -313,11 +313,10 @@ Machine discover_machine(bool with_device_files) {
   }
   std::ranges::move(read_amd_devices("/sys/class/kfd/kfd/topology", kNumaFolder),
                     std::back_inserter(machine.devices));
-  if (const auto catalogue = builtin_catalogue()) {
-    std::ranges::move(read_intel_devices("/sys/class/drm", **catalogue),
-                      std::back_inserter(machine.devices));
-    machine.memory = host_memory(machine.memory, machine.devices, **catalogue, kNumaFolder);
-  }
+  const GpuCatalogue& catalogue = *builtin_catalogue();
+  std::ranges::move(read_intel_devices("/sys/class/drm", catalogue),
+                    std::back_inserter(machine.devices));
+  machine.memory = host_memory(machine.memory, machine.devices, catalogue, kNumaFolder);
   return machine;
 }
 

@@ -1,4 +1,4 @@
-// The files under data/, compiled into the executable by cmake/embed.cmake.
+// The files under data/, compiled into the executable.
 #pragma once
 
 #include <span>
@@ -11,7 +11,8 @@ struct EmbeddedFile {
   std::string_view text;
 };
 
-std::span<const EmbeddedFile> embedded_gpu_files();
+/// From catalogue_compiler/. The others are text, from cmake/embed.cmake.
+std::string_view embedded_catalogue_image();
 std::span<const EmbeddedFile> embedded_workload_files();
 /// Only hetq-serve has these.
 std::span<const EmbeddedFile> embedded_web_files();

@@ -7,6 +7,7 @@
 #include "advise/toolkits.hpp"
 #include "model/gpu_tags.hpp"
 #include "model/hostlist.hpp"
+#include "site/builtin_catalogue.hpp"
 #include "site/catalogue_file.hpp"
 #include "site/hardware_entry.hpp"
 #include "site/pool_entry.hpp"
@@ -79,7 +80,7 @@ class SiteReader {
     const auto workloads = top.tables("workload", kMaxWorkloads);
     const auto examples = top.tables("example");
     const auto claims = top.tables("claim");
-    site_.catalogue = HETQ_TRY(builtin_catalogue());
+    site_.catalogue = builtin_catalogue();
     if (!top.tables("gpu").empty()) {
       auto extended = std::make_shared<GpuCatalogue>(*site_.catalogue);
       HETQ_TRY(add_catalogue_entries(top, *extended));

@@ -8,6 +8,7 @@
 #include "model/gpu_tags.hpp"
 #include "model/hostlist.hpp"
 #include "model/identify.hpp"
+#include "site/builtin_catalogue.hpp"
 #include "site/catalogue_file.hpp"
 #include "site/node_groups.hpp"
 #include "site/site_file.hpp"
@@ -315,7 +316,7 @@ Result<std::string> site_text(const Cluster& site, const Strings& heading) {
   }
   text += small_entries(site);
   text += HETQ_TRY(workload_entries(site));
-  GpuCatalogue earlier = *HETQ_TRY(builtin_catalogue());
+  GpuCatalogue earlier = *builtin_catalogue();
   for (const GpuSpec& spec : site.catalogue->specs()) {
     if (const GpuSpec* known = earlier.find(spec.id); known != nullptr && *known == spec) continue;
     text += catalogue_entry(spec, earlier);

@@ -11,8 +11,8 @@
 #include "forecast/replay.hpp"
 #include "model/hostlist.hpp"
 #include "model/identify.hpp"
+#include "site/builtin_catalogue.hpp"
 #include "site/capture_reader.hpp"
-#include "site/catalogue_file.hpp"
 #include "site/contradictions.hpp"
 #include "site/import.hpp"
 #include "site/pages.hpp"
@@ -137,7 +137,7 @@ Status feed_form(std::string_view text) {
 }
 
 Status feed_capture(std::string_view text) {
-  GpuCatalogue catalogue = *builtin_catalogue().value();
+  GpuCatalogue catalogue = *builtin_catalogue();
   HETQ_TRY(read_capture(folder_of(text).path(), catalogue));
   return {};
 }

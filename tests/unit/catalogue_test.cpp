@@ -1,6 +1,7 @@
 #include <set>
 #include <span>
 
+#include "site/catalogue_file.hpp"
 #include "site/discover.hpp"
 #include "support.hpp"
 #include "sys/file.hpp"
@@ -14,6 +15,17 @@ std::string name_of(const std::string& type, const Strings& tags = {}, bool alon
 
 std::string vram_of(const std::string& type, const Strings& tags = {}, bool alone = true) {
   return catalogue().identify(type, tags, alone).span(&GpuSpec::vram_gb);
+}
+
+TEST(Catalogue, TheBuiltInOneHasEveryFactOfItsFiles) {
+  const std::string folder = HETQ_SOURCE_DIR "/data/gpus/";
+  GpuCatalogue parsed;
+  for (const std::string& file : list_folder(folder))
+    EXPECT_EQ(message(add_catalogue_file(must(read_file(folder + file)), file, parsed)),
+              "no error");
+  EXPECT_THAT(parsed.specs(), Not(IsEmpty()));
+  EXPECT_TRUE(parsed.specs() == catalogue().specs());
+  EXPECT_EQ(parsed.aliases(), catalogue().aliases());
 }
 
 TEST(Catalogue, RecognisesNamesAsTheyAreReallySpelled) {

@@ -3,7 +3,6 @@
 #include "engine/local/environment.hpp"
 #include "engine/local/protocol.hpp"
 #include "match/shape.hpp"
-#include "site/catalogue_file.hpp"
 #include "site/gpu_reading.hpp"
 #include "site/wiring.hpp"
 #include "slurmtext/columns.hpp"
@@ -115,14 +114,13 @@ TEST(Inventory, AnApusMemoryIsCountedOnce) {
 }
 
 TEST(Discovery, ASuperchipsHbmIsNotHostMemory) {
-  EXPECT_EQ(
-      host_memory(Bytes::gib(576), {{.vendor = "nvidia", .name = "NVIDIA GH200 480GB"}},
-                  *must(builtin_catalogue()),
-                  mock_folder("numa", {{"node0/cpulist", "0-71\n"},
-                                       {"node0/meminfo", "Node 0 MemTotal:   503316480 kB\n"},
-                                       {"node1/cpulist", "\n"},
-                                       {"node1/meminfo", "Node 1 MemTotal:   100663296 kB\n"}})),
-      Bytes::gib(480));
+  EXPECT_EQ(host_memory(
+                Bytes::gib(576), {{.vendor = "nvidia", .name = "NVIDIA GH200 480GB"}}, catalogue(),
+                mock_folder("numa", {{"node0/cpulist", "0-71\n"},
+                                     {"node0/meminfo", "Node 0 MemTotal:   503316480 kB\n"},
+                                     {"node1/cpulist", "\n"},
+                                     {"node1/meminfo", "Node 1 MemTotal:   100663296 kB\n"}})),
+            Bytes::gib(480));
 }
 
 TEST(Discovery, AMigSliceHasItsCardsFileAndItsOwnCapabilities) {

@@ -3,13 +3,13 @@
 #include <rapidcheck.h>
 
 #include "engine/files.hpp"
-#include "site/catalogue_file.hpp"
+#include "site/builtin_catalogue.hpp"
 #include "slurmtext/request_text.hpp"
 #include "slurmtext/slurm_conf.hpp"
 
 namespace hetq {
 
-const GpuCatalogue& catalogue() { return *must(builtin_catalogue()); }
+const GpuCatalogue& catalogue() { return *builtin_catalogue(); }
 
 const Cluster& example(const std::string& name) {
   static std::map<std::string, Cluster> read;

@@ -1,14 +1,8 @@
 #include "engine/local/protocol.hpp"
 
-#include "engine/local/codec.hpp"
+#include "model/codec.hpp"
 
 namespace hetq {
-
-#define HETQ_MEMBERS(Type, ...)                               \
-  template <>                                                 \
-  struct codec::Members<Type> {                               \
-    static auto of(auto& r) { return std::tie(__VA_ARGS__); } \
-  };
 
 // clang-format off
 HETQ_MEMBERS(Error, r.kind, r.cause, r.remedy, r.place, r.excerpt)

@@ -3,14 +3,12 @@
 #include <fmt/format.h>
 
 #include <csignal>
-#include <future>
 #include <set>
 
 #include "engine/slurm/changes.hpp"
 #include "engine/slurm/history_cache.hpp"
 #include "engine/slurm/saving.hpp"
 #include "engine/slurm/submission_notes.hpp"
-#include "site/catalogue_file.hpp"
 #include "slurmtext/cluster_text.hpp"
 #include "slurmtext/job_text.hpp"
 #include "slurmtext/policy_text.hpp"
@@ -59,7 +57,6 @@ class SlurmEngine final : public Engine {
                                    std::string(kAssociationFormat)}));
       calls.push_back(show_records("reservation"));
     }
-    const auto read_meanwhile = std::async(builtin_catalogue);
     std::vector<CommandOutput> outputs = HETQ_TRY(slurm_.run_all(calls));
     for (const Call call : {kNodes, kPartitions, kConfig})
       HETQ_TRY(check_call(calls[call], outputs[call]));

@@ -1,4 +1,4 @@
-// The encoding of the engine's messages and records. Private to protocol.cpp.
+// The encoding of the local engine's messages and records, and of the built-in catalogue.
 //
 // A number is a zigzag varint. A text or a list is its length and then its items. A record is its
 // size in four bytes and then its members in order: a reader leaves missing ones at their defaults
@@ -20,9 +20,15 @@
 
 namespace hetq::codec {
 
-/// Specialised for each record: `of(value)` ties its members.
 template <typename T>
 struct Members;
+
+/// Lists the members of a record `r`, in the order in which they are encoded.
+#define HETQ_MEMBERS(Type, ...)                               \
+  template <>                                                 \
+  struct codec::Members<Type> {                               \
+    static auto of(auto& r) { return std::tie(__VA_ARGS__); } \
+  };
 
 template <typename T>
 concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
