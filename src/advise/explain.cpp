@@ -67,7 +67,7 @@ std::string access_words(const Partition* partition) {
   if (partition == nullptr) return "needs another account";
   if (partition->accounts.allowed.empty()) return fmt::format("no access to {}", partition->name);
   return fmt::format("{} needs account {}", partition->name,
-                     in_words(partition->accounts.allowed, "or"));
+                     in_words(abridged(partition->accounts.allowed), "or"));
 }
 
 /// Where the model is to be found, since it is not where the request looks.
@@ -146,12 +146,11 @@ std::string where_words(Kind kind, const Query& rest, const Cluster& cluster) {
   for (const Route& route : match(rest, cluster).routes) {
     if (kind == Kind::kPartition && route.partition != nullptr)
       add_unique(names, route.partition->name);
-    for (size_t i = 0; kind == Kind::kAccount && i < route.accounts.size(); ++i)
-      add_unique(names, route.accounts[i]);
+    if (kind == Kind::kAccount) add_all_unique(names, route.accounts);
   }
   if (names.empty()) return "";
   return fmt::format("that takes {} {}", kind == Kind::kPartition ? "partition" : "account",
-                     in_words(names, "or"));
+                     in_words(abridged(names), "or"));
 }
 
 /// The pools from which the query would get that many GPUs, which is all that it can.

@@ -105,7 +105,7 @@ Fix describe_fix(const Query& query, const Request& fix, const Cluster& cluster)
   std::string gives = gpus > 0 ? fmt::format("{} ({})", counted(gpus, "GPU"), join(models, ", "))
                                : counted(std::ssize(nodes), "node");
   if (best.partitions.empty()) gives += ", by ssh to " + fold_hosts(best.ssh_nodes);
-  if (best.needs_other_account) gives += ", with -A " + in_words(best.accounts, "or");
+  if (best.needs_other_account) gives += ", with -A " + in_words(abridged(best.accounts), "or");
   gives += best.availability == Availability::kNow ? ", starts now" : ", " + best.why_no_start;
   return {request_flags(request), fix_words(query, fix, cluster), gives};
 }
@@ -121,7 +121,7 @@ Strings advice(const Query& query, const std::vector<FitOption>& options) {
   }
   if (options.front().needs_other_account) {
     notes.push_back("your default account cannot run this job; add -A " +
-                    in_words(options.front().accounts, "or"));
+                    in_words(abridged(options.front().accounts), "or"));
   }
   return notes;
 }

@@ -18,7 +18,7 @@ void add_access(const Survey& survey, std::vector<GpuSummary>& summaries) {
     const auto summary = std::ranges::find(summaries, route.model, &GpuSummary::model);
     if (summary == summaries.end()) continue;
     summary->usable = true;
-    for (const std::string& account : route.accounts) add_unique(summary->accounts, account);
+    add_all_unique(summary->accounts, route.accounts);
   }
 }
 

@@ -75,16 +75,27 @@ Status copy_remote_rest(const Remote& remote, const std::string& path, const Log
                         std::optional<size_t>& copied,
                         const std::function<void(std::string_view)>& sink) {
   constexpr Duration kTimeout{300};
+  constexpr size_t kPiece = size_t{32} << 20;
   const bool last_lines = !copied && options.last_lines;
-  const std::string part = last_lines ? fmt::format("--lines={}", *options.last_lines)
-                                      : fmt::format("--bytes=+{}", copied.value_or(0) + 1);
-  const auto outputs = HETQ_TRY(remote.ssh.run(
-      {{{"tail", part, "--", path}, {}, "", kTimeout}, {{"stat", "--format=%s", "--", path}}}));
-  if (outputs[0].status != 0)
-    return answer_no(fmt::format("on {}: {}", remote.ssh.host(), trim(outputs[0].err)), "");
-  sink(outputs[0].out);
-  copied = last_lines ? static_cast<size_t>(to_integer(trim(outputs[1].out)).value_or(0))
-                      : copied.value_or(0) + outputs[0].out.size();
+  for (bool more = true; more;) {
+    const Strings argv =
+        last_lines ? Strings{"tail", fmt::format("--lines={}", *options.last_lines), "--", path}
+                   : Strings{"dd",
+                             "if=" + path,
+                             "bs=64K",
+                             "iflag=skip_bytes,count_bytes",
+                             "status=none",
+                             fmt::format("skip={}", copied.value_or(0)),
+                             fmt::format("count={}", kPiece)};
+    const auto outputs =
+        HETQ_TRY(remote.ssh.run({{argv, {}, "", kTimeout}, {{"stat", "--format=%s", "--", path}}}));
+    if (outputs[0].status != 0)
+      return answer_no(fmt::format("on {}: {}", remote.ssh.host(), trim(outputs[0].err)), "");
+    sink(outputs[0].out);
+    copied = last_lines ? static_cast<size_t>(to_integer(trim(outputs[1].out)).value_or(0))
+                        : copied.value_or(0) + outputs[0].out.size();
+    more = !last_lines && outputs[0].out.size() == kPiece;
+  }
   return {};
 }
 

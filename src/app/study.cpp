@@ -109,7 +109,7 @@ class StudyPlanner {
     if (route.availability == Availability::kOutOfService) return answer_no("out of service", "");
     const bool open = !route.needs_other_account && route.accounts.empty();
     if (!open && route.accounts.size() > 1)
-      return answer_no(fmt::format("choose -A {}", in_words(route.accounts, "or")), "");
+      return answer_no(fmt::format("choose -A {}", in_words(abridged(route.accounts), "or")), "");
     Request request = pinned_to(variant.request, route, cluster_);
     if (!open && (route.needs_other_account || !cluster_.user || cluster_.user->accounts.empty()))
       request.account = route.accounts.front();

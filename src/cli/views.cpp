@@ -119,7 +119,7 @@ std::string fit_view(const FitReport& report, Screen screen) {
                                 option.outlook.length ? range_words(*option.outlook.length) : "",
                                 finish_cell(option, report.asked_at),
                                 where_words(option.partitions, option.ssh_nodes),
-                                {join(option.accounts, ","),
+                                {join(abridged(option.accounts), ","),
                                  option.needs_other_account ? Colour::kWarn : Colour::kPlain},
                                 varies(&FitOption::arch) ? option.arch : "",
                                 fold_hosts(option.nodes)}));
@@ -152,7 +152,7 @@ std::string fit_view(const FitReport& report, Screen screen) {
 std::string gpus_view(const Survey& survey, Screen screen) {
   std::vector<Row> rows;
   for (const GpuSummary& gpu : summarise_gpus(survey)) {
-    const Cell account = gpu.usable || gpu.count == 0 ? Cell(join(gpu.accounts, ","))
+    const Cell account = gpu.usable || gpu.count == 0 ? Cell(join(abridged(gpu.accounts), ","))
                                                       : Cell("no access", Colour::kBad);
     rows.push_back(
         joined(gpu_cells(*gpu.model),

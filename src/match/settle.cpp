@@ -199,7 +199,8 @@ Result<Settled> settle(const Query& query, const Match& found, const Cluster& cl
   const Route& first = settled.routes.front();
   if (!accounts_known && query.request.account.empty() && !first.accounts.empty()) {
     settled.notes.push_back(fmt::format("{} is for account {}: add -A, unless that is your default",
-                                        first.partition->name, in_words(first.accounts, "or")));
+                                        first.partition->name,
+                                        in_words(abridged(first.accounts), "or")));
   }
   if (!left_out.empty()) {
     settled.notes.push_back(

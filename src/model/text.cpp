@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 #include <numeric>
+#include <unordered_set>
 
 namespace hetq {
 namespace {
@@ -120,6 +121,24 @@ std::string in_words(const Strings& parts, std::string_view conjunction) {
   if (parts.size() < 2) return join(parts, "");
   return fmt::format("{} {} {}", fmt::join(parts.begin(), parts.end() - 1, ", "), conjunction,
                      parts.back());
+}
+
+Strings abridged(const Strings& names) {
+  constexpr ptrdiff_t kMost = 12;
+  constexpr ptrdiff_t kShown = 5;
+  if (std::ssize(names) <= kMost) return names;
+  Strings few(names.begin(), names.begin() + kShown);
+  few.push_back(fmt::format("{} more", std::ssize(names) - kShown));
+  return few;
+}
+
+void add_all_unique(Strings& list, const Strings& more) {
+  if (list == more) return;
+  list.reserve(list.size() + more.size());  // So that the views stay good.
+  std::unordered_set<std::string_view> seen(list.begin(), list.end());
+  for (const std::string& each : more) {
+    if (seen.insert(each).second) list.push_back(each);
+  }
 }
 
 std::string counted(int64_t count, std::string_view noun) {

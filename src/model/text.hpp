@@ -27,6 +27,9 @@ void add_unique(std::vector<T>& list, Value&& value) {
   if (!contains(list, value)) list.emplace_back(std::forward<Value>(value));
 }
 
+/// As add_unique for each, but quick for long lists.
+void add_all_unique(Strings& list, const Strings& more);
+
 /// Of each run of items with the same key. clang-tidy 14 cannot read std::ranges::unique.
 template <typename T, typename Key>
 void keep_first_of_each(std::vector<T>& list, Key key) {
@@ -63,6 +66,8 @@ Strings name_tokens(std::string_view text);
 std::string join(const Strings& parts, std::string_view separator);
 /// "a, b and c".
 std::string in_words(const Strings& parts, std::string_view conjunction = "and");
+/// A list too long to read becomes its first few and then "12 more".
+Strings abridged(const Strings& names);
 /// "1 GPU", "2 GPUs".
 std::string counted(int64_t count, std::string_view noun);
 

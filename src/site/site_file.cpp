@@ -112,15 +112,17 @@ class SiteReader {
 
  private:
   void check_accounts(const TomlTable& entry, const std::string& owner, const Strings& used) {
+    constexpr size_t kMaxFlaws = 100;
     for (const std::string& name : used) {
-      if (has_named(site_.accounts, name)) continue;
+      if (account_names_.contains(name) || flaws_.size() >= kMaxFlaws) continue;
       const Strings defined = names_of(site_.accounts);
-      flaws_.push_back({"account",
-                        fmt::format("no [[account]] is named '{}'", name),
-                        {entry.place("accounts"), fmt::format("{} is for account {}", owner, name)},
-                        {entry.file(), defined.empty() ? "it defines no accounts"
-                                                       : "it defines " + in_words(defined)},
-                        suggest(name, defined, "Define it, or remove it here.")});
+      flaws_.push_back(
+          {"account",
+           fmt::format("no [[account]] is named '{}'", name),
+           {entry.place("accounts"), fmt::format("{} is for account {}", owner, name)},
+           {entry.file(), defined.empty() ? "it defines no accounts"
+                                          : "it defines " + in_words(abridged(defined))},
+           suggest(name, defined, "Define it, or remove it here.")});
     }
   }
 
@@ -174,6 +176,7 @@ class SiteReader {
     entry.read("purpose", account.purpose);
     entry.read("users", account.users);
     check_new(entry, account.name, site_.accounts);
+    account_names_.insert(account.name);
     site_.accounts.push_back(std::move(account));
     return entry.finish();
   }
@@ -325,6 +328,7 @@ class SiteReader {
     return budget_.expand(list);
   };
   std::vector<Finding> flaws_;
+  std::set<std::string> account_names_;
   std::map<std::string, size_t> positions_;  ///< Of the nodes, by name.
   std::vector<size_t> queued_;               ///< The nodes with Slurm access, ascending.
 };

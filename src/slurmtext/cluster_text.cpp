@@ -344,6 +344,13 @@ Status read_partition_rules(const Record& record, Partition& partition) {
   partition.accounts = read_access(record, "AllowAccounts", "DenyAccounts");
   partition.qos = read_access(record, "AllowQos", "DenyQos");
   partition.groups = read_access(record, "AllowGroups", "");
+  for (const AccessList* list : {&partition.accounts, &partition.qos, &partition.groups}) {
+    if (std::max(list->allowed.size(), list->denied.size()) <= kMaxEntries) continue;
+    return at(record.place(),
+              bad_input(fmt::format("a list of who may use a partition has more than {} names",
+                                    kMaxEntries),
+                        "Check that it is the right file."));
+  }
   return read_limits(record, partition);
 }
 

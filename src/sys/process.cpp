@@ -1,6 +1,7 @@
 #include "sys/process.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -86,6 +87,14 @@ void read_pipe(Child& child, size_t which) {
     child.pipes[which] = Fd();
     return;
   }
+  if (child.output.out.size() + child.output.err.size() + static_cast<size_t>(count) >
+      kMaxOutputBytes) {
+    kill(child.pid, SIGKILL);
+    child.pipes = {};
+    child.output = {.err = fmt::format("it wrote more than {} MiB", kMaxOutputBytes >> 20),
+                    .too_long = true};
+    return;
+  }
   (which == 0 ? child.output.out : child.output.err)
       .append(buffer.data(), static_cast<size_t>(count));
   if (which == 0 && child.command->on_output) child.command->on_output(child.output.out);
@@ -137,7 +146,8 @@ Result<std::vector<CommandOutput>> run_commands(const std::vector<Command>& comm
   }
   std::vector<CommandOutput> outputs;
   for (Child& child : children) {
-    child.output.status = shell_status(await_exit(child));
+    const int status = await_exit(child);
+    child.output.status = shell_status(child.output.too_long ? SIGKILL : status);
     outputs.push_back(std::move(child.output));
   }
   return outputs;

@@ -20,11 +20,14 @@ struct Command {
   std::function<void(std::string_view)> on_output;
 };
 
+inline constexpr size_t kMaxOutputBytes = size_t{256} << 20;
+
 struct CommandOutput {
   int status = 0;  ///< As a shell gives it.
   bool timed_out = false;
   std::string out;
   std::string err;
+  bool too_long = false;  ///< It was killed at kMaxOutputBytes, and `err` says only that.
 };
 
 /// Runs the commands side by side. It fails only if one cannot be started.

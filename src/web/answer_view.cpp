@@ -98,7 +98,8 @@ std::string option_html(const FitOption& option, const FitReport& report, const 
   if (option.verdict == Verdict::kOverruns) facts.emplace_back("over its time limit");
   Strings place = {fmt::format("{} of {} free", option.free_gpus, option.gpus),
                    where_words(option.partitions, option.ssh_nodes)};
-  if (!option.accounts.empty()) place.push_back("account " + in_words(option.accounts, "or"));
+  if (!option.accounts.empty())
+    place.push_back("account " + in_words(abridged(option.accounts), "or"));
   if (option.node_count > 1)
     place.push_back("on " + counted(static_cast<int64_t>(option.node_count), "node"));
   return fmt::format(

@@ -63,7 +63,7 @@ std::string node_list(const NodesByLook& groups) {
 std::string card(const GpuSummary& gpu, const NodesByLook& nodes) {
   Strings facts = {figure_words(*gpu.model, &GpuSpec::vram_gb, " GB")};
   if (!gpu.partitions.empty()) facts.push_back("in " + join(gpu.partitions, ", "));
-  if (!gpu.accounts.empty()) facts.push_back("account " + in_words(gpu.accounts, "or"));
+  if (!gpu.accounts.empty()) facts.push_back("account " + in_words(abridged(gpu.accounts), "or"));
   if (!gpu_remarks(gpu).empty()) facts.push_back(gpu_remarks(gpu));
   if (gpu.stand_in) facts.emplace_back("stand-ins, with no card behind them");
   return fmt::format(

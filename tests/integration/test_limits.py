@@ -88,6 +88,11 @@ FILES = {
         + "".join(f"PartitionName=p{n} Nodes=n[1-99999]\n" for n in range(9999)),
         "2000000 names",
     ),
+    "accounts": (
+        "slurm.conf",
+        "NodeName=n\nPartitionName=p AllowAccounts=" + "a," * 999999,
+        "slurm.conf:2: a list",
+    ),
     "a loop": ("slurm.conf", "Include slurm.conf\n" * 9, "nclude"),
     "an endless include": ("slurm.conf", "Include /dev/zero\n", "larger than the limit"),
     "components": ("job.sh", "#!/bin/sh\n" + "#SBATCH hetjob\n" * 9999, "job.sh:129: a job can"),
@@ -120,6 +125,31 @@ def test_includes_count_together(hetq):
     hetq.write("big.conf", "#" * 15_000_000)
     hetq.write("slurm.conf", "Include big.conf\n" * 999)
     assert "together" in refusal(hetq, "nodes", "--on=slurm.conf")
+
+
+def test_many_accounts_below_the_limit(hetq):
+    accounts = ",".join(f"a{n}" for n in range(9990))
+    lines = [f"PartitionName=p{n} Nodes=n AllowAccounts={accounts}\n" for n in range(40)]
+    hetq.write("slurm.conf", "NodeName=n CPUs=4 RealMemory=1000 Gres=gpu:t4:1\n" + "".join(lines))
+
+    def said(*argv, status=0):
+        done = hetq(*argv, status=status, preexec_fn=confine)
+        return done.stdout + done.stderr
+
+    assert "a4,9985 more" in said("gpus", "--on=slurm.conf")
+    assert "a4 or 9985 more" in said("fit", "-G1", "-Ab", "--on=slurm.conf", status=1)
+    assert said("site", "import", "slurm.conf").count("[[account]]") == 9990
+
+
+@pytest.mark.parametrize("redirect", ["", ">&2"])
+def test_an_endless_answer_is_cut_off(hetq, redirect):
+    hetq.write("bin/scontrol", f'#!/bin/sh\ncase "$*" in *node) exec yes {redirect};; esac\n')
+    env = {
+        "PATH": f"{hetq.folder}/bin:{hetq.env['PATH']}",
+        "SLURM_CONF": hetq.write("slurm.conf", ""),
+    }
+    done = hetq("nodes", "--on=slurm", env=env, status=3, preexec_fn=confine)
+    assert "scontrol failed: it wrote more than 256 MiB" in done.stderr
 
 
 class TestLostReplies:

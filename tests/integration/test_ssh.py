@@ -71,6 +71,14 @@ def test_a_jobs_life(remote, host, need):
     reaches(remote, endless, "CANCELLED")
 
 
+def test_a_log_comes_whole_in_several_pieces(remote):
+    remote.env["HETQ_ON"] = "ssh://gn001"
+    job = remote.submit("--wait", "--wrap=seq 9000000")
+    same = remote("logs", job).stdout == "".join(f"{n + 1}\n" for n in range(9_000_000))
+    assert same
+    assert remote("logs", "-n1", job).stdout == "9000000\n"
+
+
 @pytest.mark.parametrize("url", ["ssh://", "ssh://-oProxyCommand=x", "ssh://a b", "ssh://u@-x"])
 def test_a_host_name_stays_a_host_name(remote, url):
     assert "is not a host" in remote("gpus", f"--on={url}", status=2).stderr

@@ -88,10 +88,11 @@ std::vector<Job> cached_history(const SlurmCommands& slurm, const std::string& c
                     : slurm.run_all(calls).value_or(std::vector<CommandOutput>());
   for (size_t i = 0; i < outputs.size(); ++i) {
     Shelf& shelf = *stale[i];
-    shelf.due = now + (outputs[i].timed_out ? kRestAfterTimeout : kAskAgainAfter);
+    const bool gave_up = outputs[i].timed_out || outputs[i].too_long;
+    shelf.due = now + (gave_up ? kRestAfterTimeout : kAskAgainAfter);
     if (outputs[i].status == 0) shelf.merge(query.read_sacct(outputs[i].out), slurm.user(), now);
     // A database that cannot deliver weeks in time is not asked for them again.
-    if (outputs[i].status == 0 || outputs[i].timed_out) shelf.synced = now;
+    if (outputs[i].status == 0 || gave_up) shelf.synced = now;
     shelf.save();
   }
   for (size_t i = 1; i < shelves.size(); ++i)
