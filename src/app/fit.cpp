@@ -151,10 +151,9 @@ Result<FitReport> fit_variants(const Submission& submission, Derivation derivati
           job, {estimated_slowdowns(*derivation.workload, cluster, job.gpus, best.gpus)});
     add_forecasts(report, job, query, found, cluster, *forecaster);
     for (FitOption& option : report.options) option.gpus_taken = job.gpus;
-    for (const Strings& more : {report.warnings, tight_fits(derivation, variant, found.routes)}) {
-      for (const std::string& warning : more) add_unique(warnings, warning);
-    }
-    for (const std::string& line : all ? report.basis : Strings()) add_unique(all->basis, line);
+    add_all_unique(warnings, report.warnings);
+    add_all_unique(warnings, tight_fits(derivation, variant, found.routes));
+    if (all) add_all_unique(all->basis, report.basis);
     if (all) std::ranges::move(report.options, std::back_inserter(all->options));
     if (!all) all = std::move(report);
     derivation.variants.push_back(std::move(variant));

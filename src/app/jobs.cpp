@@ -70,33 +70,42 @@ void copy_rest(int fd, const std::function<void(std::string_view)>& sink) {
   }
 }
 
+/// The first command's output is the log's text.
+Result<std::vector<CommandOutput>> ask_for_log(const Remote& remote,
+                                               std::vector<Command> commands) {
+  commands.front().timeout = Duration(300);
+  std::vector<CommandOutput> outputs = HETQ_TRY(remote.ssh.run(commands));
+  if (outputs[0].status != 0)
+    return answer_no(fmt::format("on {}: {}", remote.ssh.host(), trim(outputs[0].err)), "");
+  return outputs;
+}
+
 /// `copied` is the offset up to which that has been done.
 Status copy_remote_rest(const Remote& remote, const std::string& path, const LogOptions& options,
                         std::optional<size_t>& copied,
                         const std::function<void(std::string_view)>& sink) {
-  constexpr Duration kTimeout{300};
-  constexpr size_t kPiece = size_t{32} << 20;
-  const bool last_lines = !copied && options.last_lines;
-  for (bool more = true; more;) {
-    const Strings argv =
-        last_lines ? Strings{"tail", fmt::format("--lines={}", *options.last_lines), "--", path}
-                   : Strings{"dd",
-                             "if=" + path,
-                             "bs=64K",
-                             "iflag=skip_bytes,count_bytes",
-                             "status=none",
-                             fmt::format("skip={}", copied.value_or(0)),
-                             fmt::format("count={}", kPiece)};
+  if (!copied && options.last_lines) {
+    const Strings tail = {"tail", fmt::format("--lines={}", *options.last_lines), "--", path};
     const auto outputs =
-        HETQ_TRY(remote.ssh.run({{argv, {}, "", kTimeout}, {{"stat", "--format=%s", "--", path}}}));
-    if (outputs[0].status != 0)
-      return answer_no(fmt::format("on {}: {}", remote.ssh.host(), trim(outputs[0].err)), "");
+        HETQ_TRY(ask_for_log(remote, {{tail}, {{"stat", "--format=%s", "--", path}}}));
     sink(outputs[0].out);
-    copied = last_lines ? static_cast<size_t>(to_integer(trim(outputs[1].out)).value_or(0))
-                        : copied.value_or(0) + outputs[0].out.size();
-    more = !last_lines && outputs[0].out.size() == kPiece;
+    copied = static_cast<size_t>(to_integer(trim(outputs[1].out)).value_or(0));
+    return {};
   }
-  return {};
+  constexpr size_t kPiece = size_t{32} << 20;
+  for (;;) {
+    const Strings dd = {"dd",
+                        "if=" + path,
+                        "bs=64K",
+                        "iflag=skip_bytes,count_bytes",
+                        "status=none",
+                        fmt::format("skip={}", copied.value_or(0)),
+                        fmt::format("count={}", kPiece)};
+    const auto outputs = HETQ_TRY(ask_for_log(remote, {{dd}}));
+    sink(outputs[0].out);
+    copied = copied.value_or(0) + outputs[0].out.size();
+    if (outputs[0].out.size() < kPiece) return {};
+  }
 }
 
 Result<std::vector<Job>> jobs_by_id(Engine& engine, const JobFilter& filter) {

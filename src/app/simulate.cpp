@@ -14,14 +14,11 @@ namespace hetq {
 namespace {
 
 constexpr size_t kMaxTraceBytes = size_t{256} << 20;
-constexpr size_t kMostRowsNamed = 10;
 constexpr auto kStrategies = std::to_array<std::string_view>({"as-asked", "soonest", "fastest"});
 
-std::string first_few(Strings items) {
-  const size_t count = items.size();
-  items.resize(std::min(count, kMostRowsNamed));
-  if (count > kMostRowsNamed) items.push_back(fmt::format("{} more", count - kMostRowsNamed));
-  return in_words(items);
+std::string first_few(const Strings& items) {
+  constexpr ptrdiff_t kMost = 10;
+  return in_words(abridged(items, kMost, kMost));
 }
 
 Result<Trace> load_trace(const std::string& path, Simulation& result) {

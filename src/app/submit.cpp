@@ -54,7 +54,7 @@ Plan pass_through(const Submission& submission, const Cluster& cluster, std::str
     plan.foreign_arch = foreign_arch(*query, found.routes, arch);
     const FitReport report = report_fit(*query, found, cluster);
     if (!report.feasible()) plan.doubt = no_fit_error(report);
-    for (const std::string& warning : report.warnings) add_unique(plan.warnings, warning);
+    add_all_unique(plan.warnings, report.warnings);
   }
   return plan;
 }

@@ -123,17 +123,15 @@ std::string in_words(const Strings& parts, std::string_view conjunction) {
                      parts.back());
 }
 
-Strings abridged(const Strings& names) {
-  constexpr ptrdiff_t kMost = 12;
-  constexpr ptrdiff_t kShown = 5;
-  if (std::ssize(names) <= kMost) return names;
-  Strings few(names.begin(), names.begin() + kShown);
-  few.push_back(fmt::format("{} more", std::ssize(names) - kShown));
+Strings abridged(const Strings& names, ptrdiff_t most, ptrdiff_t shown) {
+  if (std::ssize(names) <= most) return names;
+  Strings few(names.begin(), names.begin() + shown);
+  few.push_back(fmt::format("{} more", std::ssize(names) - shown));
   return few;
 }
 
 void add_all_unique(Strings& list, const Strings& more) {
-  if (list == more) return;
+  if (more.empty() || list == more) return;
   list.reserve(list.size() + more.size());  // So that the views stay good.
   std::unordered_set<std::string_view> seen(list.begin(), list.end());
   for (const std::string& each : more) {
@@ -187,15 +185,10 @@ std::string suggest(std::string_view name, const Strings& known, std::string oth
   return nearest != nullptr ? fmt::format("Did you mean '{}'?", *nearest) : std::move(otherwise);
 }
 
-std::string listing(std::string_view what, Strings known) {
-  constexpr size_t kMost = 24;
+std::string listing(std::string_view what, const Strings& known) {
+  constexpr ptrdiff_t kMost = 24;
   if (known.empty()) return fmt::format("There are no {}.", what);
-  if (known.size() > kMost) {
-    const size_t more = known.size() - kMost;
-    known.resize(kMost);
-    known.push_back(fmt::format("{} more", more));
-  }
-  return fmt::format("The {} are: {}.", what, join(known, ", "));
+  return fmt::format("The {} are: {}.", what, join(abridged(known, kMost, kMost), ", "));
 }
 
 std::string shell_quote(std::string_view word) {

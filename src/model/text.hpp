@@ -66,8 +66,8 @@ Strings name_tokens(std::string_view text);
 std::string join(const Strings& parts, std::string_view separator);
 /// "a, b and c".
 std::string in_words(const Strings& parts, std::string_view conjunction = "and");
-/// A list too long to read becomes its first few and then "12 more".
-Strings abridged(const Strings& names);
+/// A list of more than `most` becomes its first `shown`, and then "8 more".
+Strings abridged(const Strings& names, ptrdiff_t most = 12, ptrdiff_t shown = 5);
 /// "1 GPU", "2 GPUs".
 std::string counted(int64_t count, std::string_view noun);
 
@@ -80,7 +80,7 @@ size_t edit_distance(std::string_view a, std::string_view b);
 /// "Did you mean 'x'?" where a known name is near `name`, else `otherwise`.
 std::string suggest(std::string_view name, const Strings& known, std::string otherwise);
 /// "The <what> are a, b and c.", cut short where there are many.
-std::string listing(std::string_view what, Strings known);
+std::string listing(std::string_view what, const Strings& known);
 
 /// One word for a POSIX shell.
 std::string shell_quote(std::string_view word);

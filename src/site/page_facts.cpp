@@ -35,13 +35,11 @@ Reach reach_of(const std::vector<size_t>& nodes, const Cluster& site) {
     if (std::ranges::none_of(nodes, is_in)) continue;
     reach.partitions.push_back(markdown::code(partition.name) + (partition.up ? "" : " (down)"));
     if (partition.up) add_unique(reach.ways, "Slurm");
-    for (const std::string& account : partition.accounts.allowed)
-      add_unique(reach.accounts, account);
+    add_all_unique(reach.accounts, partition.accounts.allowed);
   }
   for (const size_t node : nodes) {
     if (site.nodes[node].ssh) add_unique(reach.ways, "SSH");
-    for (const std::string& account : site.nodes[node].accounts)
-      add_unique(reach.accounts, account);
+    add_all_unique(reach.accounts, site.nodes[node].accounts);
   }
   return reach;
 }

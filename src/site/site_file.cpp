@@ -31,13 +31,8 @@ Strings names_of(const std::vector<Entry>& entries) {
 }
 
 template <typename Entry>
-bool has_named(const std::vector<Entry>& entries, const std::string& name) {
-  return std::ranges::find(entries, name, &Entry::name) != entries.end();
-}
-
-template <typename Entry>
 void check_new(TomlTable& entry, const std::string& name, const std::vector<Entry>& earlier) {
-  if (has_named(earlier, name)) {
+  if (std::ranges::find(earlier, name, &Entry::name) != earlier.end()) {
     entry.fail("name", fmt::format("'{}' is defined twice", name), "Remove or rename one.");
   }
 }

@@ -163,7 +163,7 @@ Result<std::string> placeholder_lines(const Pool& pool, const Cluster& site) {
     Hardware hardware = *as_dynamic(*hosts[i], gpus, site).hardware;
     for (const Node* other : hosts) {
       const Node dynamic = as_dynamic(*other, 0, site);
-      for (const std::string& tag : dynamic.hardware->tags) add_unique(hardware.tags, tag);
+      add_all_unique(hardware.tags, dynamic.hardware->tags);
       hardware.memory = std::max(hardware.memory, other->hardware->memory);
     }
     const Node node{.hardware = std::make_shared<const Hardware>(std::move(hardware)),

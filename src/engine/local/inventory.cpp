@@ -148,9 +148,8 @@ Result<Inventory> this_machine(const Setup& setup) {
 Status choose_accounts(Cluster& cluster, const Strings& held) {
   Strings names;
   for (const Account& account : cluster.accounts) names.push_back(account.name);
-  for (const Partition& partition : cluster.partitions) {
-    for (const std::string& name : partition.accounts.allowed) add_unique(names, name);
-  }
+  for (const Partition& partition : cluster.partitions)
+    add_all_unique(names, partition.accounts.allowed);
   cluster.accounts.clear();
   for (const std::string& name : held.empty() ? names : held) {
     if (!names.empty() && !contains(names, name)) {
