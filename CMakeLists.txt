@@ -1,13 +1,21 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(hetq VERSION 0.1.0 LANGUAGES CXX)
+
+# Cross-compilers for aarch64 lag a release behind.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16
+   AND NOT CMAKE_CROSSCOMPILING)
+  message(FATAL_ERROR "hetq needs GCC 16, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}. "
+                      "Name a newer one in CXX, and remove ${PROJECT_BINARY_DIR}.")
+endif()
 
 option(HETQ_TESTS "Build the unit tests" OFF)
 option(HETQ_REDFISH "Build hetq-redfish, which needs libcurl" ON)
 option(HETQ_WERROR "Treat warnings as errors" OFF)
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 # The submit hook is a shared library that is made of the same objects.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -20,9 +28,6 @@ endif()
 
 # Designated initialisers leave members at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  add_compile_options(-Wno-restrict) # GCC 12 reports overlaps that are not there in std::string.
-endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_UNITY_BUILD)
   add_compile_options(-Wno-subobject-linkage) # GCC takes the sources of a batch for headers.
 endif()
@@ -31,14 +36,12 @@ if(HETQ_WERROR)
 endif()
 
 find_package(fmt REQUIRED)
-find_package(tl-expected REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_library(SQLite3_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
-find_package(SQLiteCpp REQUIRED)
+find_path(SQLITECPP_INCLUDE_DIR SQLiteCpp/SQLiteCpp.h REQUIRED)
 find_library(EXPAT_LIBRARY NAMES libexpat.a expat REQUIRED)
 find_package(EXPAT REQUIRED)
-foreach(name elf lz4 z zstd)
+foreach(name elf lz4 SQLiteCpp sqlite3 z zstd)
   string(TOUPPER ${name} variable)
   find_library(${variable}_LIBRARY NAMES lib${name}.a ${name} REQUIRED)
 endforeach()
@@ -54,6 +57,10 @@ find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 include(CheckLinkerFlag)
 check_linker_flag(CXX -static HETQ_CAN_LINK_STATICALLY)
 option(HETQ_STATIC "Link hetq statically, which starts a third sooner" ${HETQ_CAN_LINK_STATICALLY})
+if(HETQ_STATIC)
+  # The other programs and the hook load glibc, but a host's C++ library may be older than GCC's.
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()
 
 add_subdirectory(src)
 include(cmake/install.cmake)

@@ -10,7 +10,7 @@ function(hetq_layer name)
 endfunction()
 
 # No I/O and no clock.
-hetq_layer(model USES tl::expected)
+hetq_layer(model)
 hetq_layer(match USES hetq_model)
 hetq_layer(schedule USES hetq_match)
 hetq_layer(slurmtext USES hetq_model)
@@ -31,7 +31,7 @@ hetq_layer(site
 hetq_layer(hook USES hetq_site)
 hetq_layer(engine
   USES hetq_forecast hetq_site
-  PRIVATE SQLiteCpp Threads::Threads nlohmann_json::nlohmann_json)
+  PRIVATE ${SQLITECPP_LIBRARY} ${SQLITE3_LIBRARY} Threads::Threads nlohmann_json::nlohmann_json)
 hetq_layer(app USES hetq_engine PRIVATE nlohmann_json::nlohmann_json)
 hetq_layer(web
   USES hetq_app
@@ -46,6 +46,7 @@ set_source_files_properties(model/fmt_library.cpp site/toml_library.cpp advise/b
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(hetq_toml SYSTEM PUBLIC "${TOML_INCLUDE_DIR}")
 target_compile_definitions(hetq_toml PUBLIC TOML_HEADER_ONLY=0)
+target_include_directories(hetq_engine SYSTEM PRIVATE "${SQLITECPP_INCLUDE_DIR}")
 target_include_directories(hetq_sys SYSTEM PRIVATE "${ASIO_INCLUDE_DIR}")
 set_source_files_properties(cli/help.cpp PROPERTIES
   COMPILE_DEFINITIONS HETQ_VERSION="${PROJECT_VERSION}")

@@ -9,7 +9,7 @@ std::string with_needs(const std::string& constraint, const AddedNeeds& added) {
   Strings parts;
   if (!trim(constraint).empty()) parts.push_back(constraint);
   for (const AddedNeed& need : added) {
-    const bool grouped = has_text(need.term, "|") && !parts.empty();
+    const bool grouped = need.term.contains("|") && !parts.empty();
     add_unique(parts, grouped ? "(" + need.term + ")" : need.term);
   }
   return join(parts, "&");

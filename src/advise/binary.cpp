@@ -32,8 +32,8 @@ std::pair<Runs, std::string> judge_kernels(const GpuCode& code, const GpuSet& se
       return {Runs::kUnknown,
               fmt::format("its PTX needs driver {}, and this is {}", least, set.driver)};
   }
-  if (has_text(how, "xnack"))
-    how += fmt::format(", with HSA_XNACK={}", has_text(how, "xnack+") ? 1 : 0);
+  if (how.contains("xnack"))
+    how += fmt::format(", with HSA_XNACK={}", how.contains("xnack+") ? 1 : 0);
   if (std::ranges::all_of(code.units,
                           [&](const Strings& unit) { return model_may_run(unit, model); }))
     return {Runs::kYes, how};

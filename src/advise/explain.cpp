@@ -275,7 +275,7 @@ std::string term_words(const RequestTerm& term, const Query& query, const Cluste
   Strings own;
   // Switches such as --exclusive are not terms, so they are always there.
   std::ranges::copy_if(flags, std::back_inserter(own), [](const std::string& flag) {
-    return has_text(flag, "=") && !flag.starts_with("--sockets") && flag != "--gpus=0";
+    return flag.contains("=") && !flag.starts_with("--sockets") && flag != "--gpus=0";
   });
   if (!own.empty()) return join(own, " ");
   return term.kind == Kind::kAccount

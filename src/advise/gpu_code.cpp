@@ -104,8 +104,8 @@ Result<bool> holds_kernels(const SectionBytes& section, const FatEntry& entry) {
   const std::string code = unpack_start(
       HETQ_TRY(read_up_to(section, entry.offset + entry.header_size(), size)), packing);
   if (entry.kind() == FatEntry::kCubin)
-    return !code.starts_with("\177ELF") || has_text(code, ".text.");
-  return !has_text(code, ".version") || has_text(code, ".entry") || has_text(code, ".func");
+    return !code.starts_with("\177ELF") || code.contains(".text.");
+  return !code.contains(".version") || code.contains(".entry") || code.contains(".func");
 }
 
 Status add_container(const SectionBytes& section, uint64_t offset, uint64_t end, GpuCode& code) {
@@ -212,7 +212,7 @@ Strings GpuCode::targets() const {
   for (const Strings& unit : units) {
     for (const std::string& target : unit) {
       const auto digits = static_cast<size_t>(std::ranges::count_if(target, is_digit));
-      const bool cuda = has_text(target, "_");
+      const bool cuda = target.contains("_");
       ordered.emplace(!cuda, target.starts_with("compute"),
                       cuda ? digits : without_features(target).size(), target);
     }

@@ -225,7 +225,7 @@ std::string quantised_type(const ConfigJson& settings) {
   ConfigKeys keys(settings);
   std::string method = keys.text("quant_method");
   if (method == "mxfp4") return method;
-  if (has_text(method, "fp8")) return "fp8";
+  if (method.contains("fp8")) return "fp8";
   double bits = keys.count({"bits", "w_bit"}, keys.flag("load_in_8bit") ? 8 : 0);
   if (keys.flag("load_in_4bit")) bits = 4;
   const ConfigJson::json_pointer weights("/config_groups/group_0/weights");

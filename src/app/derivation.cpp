@@ -189,7 +189,7 @@ Result<std::optional<Binary>> binary_of(const Submission& submission, const Engi
     path = hidden || is_step(submission) ? "" : command_of(submission);
     if (path.empty()) return std::nullopt;
   }
-  if (!has_text(path, "/") && !(named && path_exists(path))) {
+  if (!path.contains("/") && !(named && path_exists(path))) {
     if (std::string found = find_on_path(path, X_OK); !found.empty() || !named)
       path = std::move(found);
   } else if (!named && !path.starts_with('/') && submission.has("chdir") &&

@@ -243,7 +243,7 @@ Error no_fit_error(const FitReport& report) {
   for (const Fix& fix : report.fixes)
     lines.push_back(fmt::format("{:<{}}    {}", fix.change, width, fix.gives));
   if (!report.help.empty()) lines.push_back("Help: " + report.help);
-  return answer_no(report.explanation, join(lines, "\n")).value();
+  return answer_no(report.explanation, join(lines, "\n")).error();
 }
 
 Result<std::vector<FitReport>> fit(const Submission& submission, std::vector<Target>& targets) {

@@ -144,7 +144,7 @@ std::string range_words(const Range<Duration>& range) {
   std::string high = duration_words(rounded(*range.p90));
   if (low == high) return middle;
   const std::string unit(cut(middle, ' ').second);
-  if (cut(low, ' ').second == unit && cut(high, ' ').second == unit && !has_text(unit, " ")) {
+  if (cut(low, ' ').second == unit && cut(high, ' ').second == unit && !unit.contains(" ")) {
     low = cut(low, ' ').first;
     high = cut(high, ' ').first;
   }

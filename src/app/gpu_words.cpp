@@ -7,7 +7,7 @@
 
 namespace hetq {
 
-std::string figure_words(const GpuModel& model, std::optional<double> GpuSpec::*fact,
+std::string figure_words(const GpuModel& model, std::optional<double> GpuSpec::* fact,
                          std::string_view unit) {
   const std::string span = model.span(fact);
   return span.empty() ? "?" : span + std::string(unit);

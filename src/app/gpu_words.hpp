@@ -7,7 +7,7 @@
 namespace hetq {
 
 /// "80 GB", "40-80 GB" or "?".
-std::string figure_words(const GpuModel& model, std::optional<double> GpuSpec::*fact,
+std::string figure_words(const GpuModel& model, std::optional<double> GpuSpec::* fact,
                          std::string_view unit = "");
 /// "gpu, ssh gn001".
 std::string where_words(Strings partitions, const Strings& ssh_nodes);

@@ -63,7 +63,7 @@ class ChangeFinder {
     }
     if (job_.eligible > now) open("--begin=now", "", [](Job& job) { job.eligible.reset(); });
     if (job_.nice > 0) open("--nice=0", "", [](Job& job) { job.nice = 0; });
-    if (const std::string& id = job_.id.text(); has_text(id, "%")) {
+    if (const std::string& id = job_.id.text(); id.contains("%")) {
       open("--throttle=0", "if all its tasks may run at once",
            [&](Job& job) { job.id = JobId(std::string(cut(id, '%').first) + "]"); });
     }
@@ -241,9 +241,8 @@ std::vector<Suggestion> find_improvements(const WhyReport& report, size_t index,
         saves = std::min(*saves, report.outlook.start->p50 - report.now);
       if (*saves < std::max(kLeastSaving, (before.start->p50 - report.now) / 10)) continue;
     }
-    Strings words = {
-        "hetq", "update",
-        has_text(job.id.text(), "[") ? std::to_string(job.id.number()) : job.id.text()};
+    Strings words = {"hetq", "update",
+                     job.id.text().contains("[") ? std::to_string(job.id.number()) : job.id.text()};
     for (const std::string& flag : change.flags)
       words.push_back(flag.ends_with('=') ? flag : flag_words(flag));
     found.emplace_back(change.cost, Suggestion{std::move(change.flags), join(words, " "),

@@ -41,7 +41,7 @@ void name_gpus(std::vector<Job>& jobs, const Cluster& cluster) {
 Result<Job> one_job(Engine& engine, const JobId& id) {
   std::vector<Job> jobs = HETQ_TRY(engine.jobs({.ids = {id}}));
   HETQ_TRY(check_found({id}, jobs));
-  if (!id.task() && has_text(jobs.front().id.text(), "_") &&
+  if (!id.task() && jobs.front().id.text().contains("_") &&
       (jobs.size() > 1 || !jobs.front().id.task())) {
     return bad_input(fmt::format("job {} is an array", id.text()),
                      fmt::format("Name one task, such as {}_1.", id.number()));
@@ -234,7 +234,7 @@ Result<std::string> read_log(Engine& engine, const JobId& id, const LogOptions& 
         options.error_stream && !job.error.empty() ? job.error : job.output;
     if (pattern.empty())
       return answer_no(fmt::format("job {} writes to its terminal, not to a file", id.text()), "");
-    const std::string path = expand_file_pattern(pattern, job);
+    std::string path = expand_file_pattern(pattern, job);
     if (!file && job.started && remote == nullptr) {
       file = open_file(path, O_RDONLY | O_NONBLOCK);
       if (!file && (job.finished() || errno != ENOENT)) {

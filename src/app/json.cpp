@@ -413,7 +413,8 @@ std::string nodes_json(const std::vector<Survey>& surveys) {
     for (const auto& entry : survey.nodes) {
       const Node& node = survey.cluster.nodes[entry.first];
       Json shown = node_json(node, partitions[entry.first], survey.cluster.name);
-      list.add(survey.in_full ? with_topology(std::move(shown), *node.hardware) : shown);
+      if (survey.in_full) shown = with_topology(std::move(shown), *node.hardware);
+      list.add(shown);
     }
   }
   return list.finish();

@@ -67,7 +67,7 @@ Status read_script(Purpose purpose, Settings& flags, Submission& submission) {
   }
   if (operands.empty()) return {};
   std::string path = operands[0];
-  if (!path_exists(path) && !has_text(path, "/") && !find_on_path(path, R_OK).empty())
+  if (!path_exists(path) && !path.contains("/") && !find_on_path(path, R_OK).empty())
     path = find_on_path(path, R_OK);
   if (is_elf_file(path)) {
     wrap_program(path, flags, submission);

@@ -104,7 +104,7 @@ std::string line_chart(std::string_view title, const std::vector<Line>& lines, A
 }
 
 std::string time_chart(std::string_view title, const Simulation& simulation,
-                       std::vector<double> Replay::*series) {
+                       std::vector<double> Replay::* series) {
   std::vector<Line> lines;
   double longest = 0;
   for (const Scenario& scenario : simulation.scenarios) {

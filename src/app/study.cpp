@@ -21,7 +21,7 @@ Status check_study(const Submission& submission) {
     const Setting* file = find_setting(submission.settings(), option);
     const auto names = {"%j", "%J", "%A", "%N", "/dev/null"};
     if (file != nullptr &&
-        std::ranges::none_of(names, [&](const char* part) { return has_text(file->value, part); }))
+        std::ranges::none_of(names, [&](const char* part) { return file->value.contains(part); }))
       return at(file->place,
                 bad_input("every run would write to the same file", "Put %j in its name."));
   }
@@ -160,11 +160,12 @@ int start_study(Study& study, Engine& engine, const Progress& progress) {
                          progress.accepted(id, cluster);
                        },
                        progress.say};
-    const Status done = run.plan.submission.has("dry-run")
-                            ? dry_run(run.plan, engine, own).map([&](const std::string& line) {
-                                run.command = line;
-                              })
-                            : carry_out(run.plan, engine, own).map([](int) {});
+    const Status done =
+        run.plan.submission.has("dry-run")
+            ? dry_run(run.plan, engine, own).transform([&](const std::string& line) {
+                run.command = line;
+              })
+            : carry_out(run.plan, engine, own).transform([](int) {});
     if (done) continue;
     run.failure = done.error().cause;
     progress.say(fmt::format("hetq: {}: {}", run.gpu, describe(done.error())));

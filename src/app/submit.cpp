@@ -29,7 +29,7 @@ Strings missing_output_folders(const Submission& submission) {
   const std::string directory = submission.directory();
   for (const std::string_view option : {"output", "error"}) {
     const std::string folder = parent_folder(value_of(submission.settings(), option));
-    if (has_text(folder, "%") ||
+    if (folder.contains("%") ||
         is_folder(folder.starts_with('/') ? folder : fmt::format("{}/{}", directory, folder)))
       continue;
     add_unique(
@@ -214,7 +214,7 @@ Result<Plan> plan_submission(const Submission& submission, Engine& engine) {
     set_job_environment(plan.submission, {"HETQ_ARCH=" + plan.foreign_arch}, true);
     plan.notes.push_back(afresh_words(plan.foreign_arch));
     std::erase_if(plan.warnings,
-                  [](const std::string& each) { return has_text(each, "PATH and modules"); });
+                  [](const std::string& each) { return each.contains("PATH and modules"); });
   }
   for (const Strings& more :
        {reading_warnings(submission), engine.speaks_slurm() && engine.remote() == nullptr

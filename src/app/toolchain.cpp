@@ -85,7 +85,7 @@ class TargetFinder {
 }  // namespace
 
 std::string binary_path(const std::string& operand, const Cluster& cluster) {
-  if (has_text(operand, "/")) return operand;
+  if (operand.contains("/")) return operand;
   if (!nodes_named(operand, cluster).empty() || gpu_need(operand, cluster)) return "";
   return path_exists(operand) ? operand : find_on_path(operand, X_OK);
 }

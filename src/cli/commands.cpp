@@ -224,7 +224,7 @@ Result<int> dispatch(Strings arguments) {
   if (!arguments.empty() && arguments[0] == "complete")
     return complete_command({arguments.begin() + 1, arguments.end()});
   if (arguments.size() == 2 && arguments[0] == "write-man-pages")
-    return write_man_pages(arguments[1]).map([] { return 0; });
+    return write_man_pages(arguments[1]).transform([] { return 0; });
   const OptionRules general{general_options({{"version", 'V'}}), true};
   const ParsedOptions parsed = HETQ_TRY(parse_options(as_words(arguments), general));
   if (find_setting(parsed.settings, "version") != nullptr) return printed(version_text() + "\n");

@@ -49,7 +49,7 @@ Strings values_of(std::string_view option, std::string_view typed,
       {"on", {"local", "slurm"}}, {"choose", {"soonest", "as-asked"}}, {"each", {"gpu"}}};
   if (const auto found = fixed.find(option); found != fixed.end()) return found->second;
   if (option == "constraint" || option == "prefer")
-    return has_text(typed, "=") ? need_values(cluster()) : need_words(cluster());
+    return typed.contains("=") ? need_values(cluster()) : need_words(cluster());
   Strings names = model_option_words(option);
   const auto take_names = [&](const auto& items) {
     for (const auto& item : items) names.push_back(item.name);
@@ -84,7 +84,7 @@ struct Typed {
   void take(const std::string& word) {
     if (!awaited.empty()) return settings.push_back({std::exchange(awaited, ""), word});
     if (const OptionSpec* spec = option_in(word)) {
-      const bool is_bare = word.starts_with("--") ? !has_text(word, "=") : word.size() == 2;
+      const bool is_bare = word.starts_with("--") ? !word.contains("=") : word.size() == 2;
       if (is_bare && spec->arity == Arity::kRequired) awaited = spec->name;
       if (!is_bare) settings.push_back({spec->name, std::string(cut(word, '=').second)});
     } else if (word.starts_with('-') || (command.empty() && word == "help")) {
@@ -111,7 +111,7 @@ Result<Cluster> cluster_to_complete(const Settings& settings) {
     if (setting.value.starts_with("~/")) setting.value.replace(0, 1, env_value("HOME"));
   }
   // ssh might ask for a password in the middle of the line.
-  if (has_text(named_targets(expanded), "ssh://")) return answer_no("", "");
+  if (named_targets(expanded).contains("ssh://")) return answer_no("", "");
   return HETQ_TRY(open_targets(expanded)).front().engine->cluster(Detail::kAccess);
 }
 
@@ -148,7 +148,7 @@ Strings completions(const Strings& words,
   const std::string& last = words.back();
   size_t start = 0;
   if (const OptionSpec* spec = typed.awaited.empty() ? typed.option_in(last) : nullptr;
-      spec != nullptr && (!last.starts_with("--") || has_text(last, "="))) {
+      spec != nullptr && (!last.starts_with("--") || last.contains("="))) {
     typed.awaited = spec->name;
     start = last.starts_with("--") ? last.find('=') + 1 : 2;
   }

@@ -21,7 +21,7 @@ std::string suggestion_lines(const WhyReport& report) {
     for (const std::string& flag : each.flags) flags.push_back(flag_words(flag));
     Strings remarks;
     if (each.saves)
-      remarks.push_back("saves about " + range_words({*each.saves, *each.saves, *each.saves}));
+      remarks.push_back("saves about " + range_words({*each.saves, *each.saves, each.saves}));
     if (!each.saves && each.start) {
       const std::string wait = range_words(from_now(*each.start, report.now));
       remarks.push_back(wait == "now" ? "starts now" : "starts in " + wait);

@@ -84,7 +84,7 @@ class Interview {
         HETQ_TRY(put_question("What will you run?", "other", [&](const std::string& answer) {
           return same_key(answer, "other")
                      ? Status()
-                     : find_workload(answer, profiles).map([](const Workload&) {});
+                     : find_workload(answer, profiles).transform([](const Workload&) {});
         }));
     if (!same_key(name, "other")) return name;
     const std::string answer =
@@ -96,7 +96,7 @@ class Interview {
     const std::string model = HETQ_TRY(put_question(
         "Which language model (a size such as 70B, a name or a path)? Enter for none:", "",
         [](const std::string& answer) {
-          return find_model(answer).map([](const LanguageModel&) {});
+          return find_model(answer).transform([](const LanguageModel&) {});
         }));
     if (model.empty()) return false;
     flags_.push_back("--model=" + model);
@@ -111,7 +111,7 @@ class Interview {
     const std::string tokens = HETQ_TRY(put_question(
         "How many tokens of context? Enter for 4096:", "", [&](const std::string& answer) {
           return read_model_task({}, settings_of({"--context-length=" + answer}))
-              .map([](const ModelTask&) {});
+              .transform([](const ModelTask&) {});
         }));
     if (!tokens.empty()) flags_.push_back("--context=" + tokens);
     return true;
@@ -120,7 +120,7 @@ class Interview {
   Status ask_memory() {
     const std::string size = HETQ_TRY(put_question(
         "How many GB of memory on each GPU? Enter for any:", "", [&](const std::string& answer) {
-          return Need::parse("vram>=" + answer, cluster_).map([](const Need&) {});
+          return Need::parse("vram>=" + answer, cluster_).transform([](const Need&) {});
         }));
     if (size.empty()) return {};
     const AddedNeed need{.term = "vram>=" + size + (is_digit(size.back()) ? "G" : "")};
@@ -135,7 +135,7 @@ class Interview {
     };
     const std::string value =
         HETQ_TRY(put_question(question, usual, [&](const std::string& answer) {
-          return read_request(settings_of({flag(answer)}), {}).map([](const Request&) {});
+          return read_request(settings_of({flag(answer)}), {}).transform([](const Request&) {});
         }));
     if (!value.empty()) flags_.push_back(flag(value));
     return {};

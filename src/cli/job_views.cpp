@@ -115,7 +115,7 @@ std::string jobs_view(const JobList& list, bool each_task, Screen screen) {
   if (jobs.empty()) return "No jobs.\n";
   std::vector<Row> rows;
   for (auto first = jobs.begin(), end = first; first != jobs.end(); first = end) {
-    const bool in_array = !each_task && has_text(first->id.text(), "_");
+    const bool in_array = !each_task && first->id.text().contains("_");
     end = in_array
               ? std::find_if(first, jobs.end(),
                              [&](const Job& job) { return job.id.number() != first->id.number(); })

@@ -57,11 +57,9 @@ std::string wiring_table(const Node& node, Screen screen) {
                       linked_to(set, gpu), of(set.device_files)});
     }
   }
-  return rows.empty()
-             ? ""
-             : "\n" +
-                   render_table({{"GPU"}, {"MODEL"}, {"NEAR CORES"}, {"LINKED TO"}, {"DEVICE", 1}},
-                                std::move(rows), screen);
+  if (rows.empty()) return "";
+  return "\n" + render_table({{"GPU"}, {"MODEL"}, {"NEAR CORES"}, {"LINKED TO"}, {"DEVICE", 1}},
+                             std::move(rows), screen);
 }
 
 }  // namespace

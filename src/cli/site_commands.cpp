@@ -188,7 +188,7 @@ Result<int> site_slurm_conf_command(const Invocation& call) {
   const bool with_hook = generated.files.back().name == kHookScript;
   const std::string script =
       with_hook && !folder.empty() ? read_file(folder + "/" + kHookScript).value_or("") : "";
-  if (!trim(script).empty() && !has_text(script, kGeneratedMark)) {
+  if (!trim(script).empty() && !script.contains(kGeneratedMark)) {
     generated.files.pop_back();
     say(fmt::format(
         "hetq: {}/{} is the site's own, and is left alone. To add the hook, start it with\n"

@@ -34,7 +34,7 @@ class FileEngine final : public Engine {
   /// `text` is the file's, read once: the path may be a pipe.
   Result<Cluster> described(const std::string& text, Detail detail) {
     const std::string name = lower(path_);
-    const auto is_listing = [&](std::string_view key) { return has_text(text, key); };
+    const auto is_listing = [&](std::string_view key) { return text.contains(key); };
     if (!name.ends_with(".conf") && !name.ends_with(".toml") &&
         std::ranges::any_of(
             std::array{"CPUTot=", " Arch=", " TotalNodes=", "JobState=", "ReservationName="},
@@ -42,8 +42,7 @@ class FileEngine final : public Engine {
       Snapshot texts = {{saved::kNodes, text}};
       return read_listings(texts, path_, detail);
     }
-    if (name.ends_with(".conf") ||
-        (!name.ends_with(".toml") && has_text(lower(text), "nodename"))) {
+    if (name.ends_with(".conf") || (!name.ends_with(".toml") && lower(text).contains("nodename"))) {
       const auto reader = [&](const std::string& path) {
         return path == path_ ? text : read_file(path);
       };

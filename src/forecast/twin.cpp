@@ -31,7 +31,7 @@ int throttle_in(const JobId& id) {
 bool has_unmodelled_reason(const Job& job, const Terms& terms, const Policy& policy) {
   const auto says = [&](std::initializer_list<std::string_view> words) {
     return std::ranges::any_of(words,
-                               [&](std::string_view word) { return has_text(job.reason, word); });
+                               [&](std::string_view word) { return job.reason.contains(word); });
   };
   if (!job.pending() || policy.by_turns || job.reason == "Priority" || job.reason == "Resources")
     return false;
@@ -92,7 +92,7 @@ void Twin::cast_queue() {
     const Job& job = queue_[i];
     if (job.finished()) continue;
     order.emplace_back(job.id.number(), job.pending(), i);
-    if (has_text(job.dependency, "singleton")) singletons_.emplace(job.user, job.name);
+    if (job.dependency.contains("singleton")) singletons_.emplace(job.user, job.name);
   }
   std::ranges::sort(order);
   const size_t most = actors_for_each(static_cast<size_t>(
@@ -160,7 +160,7 @@ void Twin::expect_newcomers(std::span<const Job> history) {
       const bool counted_once = jobs.data() == history.data() ? job.ended <= now : !job.finished();
       // An array is one submission, however many tasks it has.
       if (counted_once && job.submitted > now - std::chrono::days(1) && job.submitted <= now &&
-          !has_text(job.id.text(), "_") && job.request->reservation.empty()) {
+          !job.id.text().contains("_") && job.request->reservation.empty()) {
         recent.push_back(&job);
       }
     }

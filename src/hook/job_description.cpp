@@ -14,7 +14,7 @@ constexpr std::string_view kNoteMark = "hetq:";
 template <typename Member>
 struct FieldOf {
   HookField field;
-  Member Request::*member;
+  Member Request::* member;
 };
 
 constexpr auto kGpuFields =
@@ -76,7 +76,7 @@ std::string with_gpus(std::string_view written, const GresAsks& gpus, std::strin
   });
   for (const GresAsk& ask : gpus) {
     items.push_back(fmt::format("{}gpu{}{}{}{}", prefix, ask.type.empty() ? "" : ":", ask.type,
-                                has_text(written, "=") ? '=' : ':', ask.count));
+                                written.contains("=") ? '=' : ':', ask.count));
   }
   return join(items, ",");
 }
@@ -90,7 +90,7 @@ std::optional<int64_t> JobDescription::number(HookField field) const {
   const auto value = to_integer(cut(text(field), '.').first);
   const bool is_short = !kHookFields[field.index].starts_with("time") &&
                         !kHookFields[field.index].starts_with("min_mem");
-  if (!(value >= 0 && value < kUnset32) || has_text(text(field), "e") ||
+  if (!(value >= 0 && value < kUnset32) || text(field).contains("e") ||
       (is_short && (*value | 1) == kUnset16 + 1))
     return std::nullopt;
   return value;
@@ -172,7 +172,7 @@ FieldChanges changed_fields(const JobDescription& job, const Request& before, co
 
 JobNote JobNote::read(std::string_view comment) {
   JobNote note;
-  if (!has_text(comment, kNoteMark)) return note;
+  if (!comment.contains(kNoteMark)) return note;
   for (const std::string_view part :
        split(comment.substr(comment.find(kNoteMark) + kNoteMark.size()), ';')) {
     for (const auto& [name, member] : kNoteParts) {

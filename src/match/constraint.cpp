@@ -150,9 +150,9 @@ class Parser {
     std::string remedy = suggest(name, known, listing("tags here", tags_));
     const auto hint = cluster_.catalogue->read_name(name);
     const auto same = [&](const std::string& tag) { return lower(tag) == lower(name); };
-    if (hint && hint->names_model && !has_text(name, ":") && std::ranges::none_of(tags_, same)) {
+    if (hint && hint->names_model && !name.contains(":") && std::ranges::none_of(tags_, same)) {
       remedy = fmt::format("For that GPU model, write gpu={}.", lower(name));
-    } else if (has_text(name, "=") && !remedy.starts_with("Did")) {
+    } else if (name.contains("=") && !remedy.starts_with("Did")) {
       return Need::parse(name, cluster_);
     }
     for (const char* key : {"vendor=", "gen=", "arch="}) {
@@ -197,8 +197,8 @@ class Parser {
   }
   Failure fail_at(size_t offset, std::string cause, std::string remedy) {
     Failure failure = bad_input(std::move(cause), std::move(remedy));
-    failure.value().excerpt = caret_under(text_, offset);
-    return Failure(blame_lookalike(failure.value(), text_));
+    failure.error().excerpt = caret_under(text_, offset);
+    return Failure(blame_lookalike(failure.error(), text_));
   }
 
   std::string_view text_;

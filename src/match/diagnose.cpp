@@ -58,7 +58,7 @@ bool keeps_derived(const Query& query, const Request& fix) {
   const bool same_count =
       amount_of(fix, Kind::kGpuCount) == amount_of(query.request, Kind::kGpuCount);
   return std::ranges::all_of(query.derived, [&](const std::string& term) {
-    return has_text(fix.constraint, term) && (same_count || !term.starts_with("usable"));
+    return fix.constraint.contains(term) && (same_count || !term.starts_with("usable"));
   });
 }
 

@@ -34,10 +34,10 @@ struct Fact {
   std::string_view name;
   FactKind kind;
   std::string_view example;  ///< Empty for a name that only stands alone.
-  std::optional<double> GpuSpec::*number = nullptr;
+  std::optional<double> GpuSpec::* number = nullptr;
   std::string_view unit;  ///< For a back end, its vendor.
-  std::string GpuSpec::*word = nullptr;
-  std::string HostFacts::*host_word = nullptr;
+  std::string GpuSpec::* word = nullptr;
+  std::string HostFacts::* host_word = nullptr;
 
   [[nodiscard]] bool stands_alone() const { return example.empty() || name == "fp64"; }
   [[nodiscard]] bool ordered() const {
@@ -243,7 +243,7 @@ Status Need::read_value(std::string_view value, const Cluster& cluster) {
       return std::ranges::all_of(targets_, is_kernel_target) ? Status() : malformed();
   }
   if (fact_->kind == kGeneration) {
-    if (has_text(word_, "lovelace")) word_ = "ada";
+    if (word_.contains("lovelace")) word_ = "ada";
     return one_of(word_, "GPU generations", generation_names());
   }
   if (fact_->name == "vendor") return one_of(word_, "GPU vendors", {"nvidia", "amd", "intel"});

@@ -142,7 +142,7 @@ std::optional<std::vector<Place>> select_nodes(std::vector<Slot> slots, const Sh
     slot.capacity.gpus = std::min(slot.capacity.gpus, shape.gpus);
     slot.capacity.tasks = std::min(slot.capacity.tasks, shape.tasks);
   }
-  const auto attempt = [&](int64_t Capacity::*first, int64_t Capacity::*second) {
+  const auto attempt = [&](int64_t Capacity::* first, int64_t Capacity::* second) {
     std::ranges::stable_sort(slots, std::greater<>(), [&](const Slot& slot) {
       return std::tuple(slot.required, slot.capacity.*first, slot.capacity.*second);
     });

@@ -14,7 +14,7 @@ size_t holders(const Classes& classes, const std::string& tag) {
 
 bool describes_gpu(const std::string& tag, const GpuCatalogue& catalogue) {
   const std::string word = lower(tag);
-  return has_text(word, "gpu") || has_text(word, "nvlink") || catalogue.read_tag(tag);
+  return word.contains("gpu") || word.contains("nvlink") || catalogue.read_tag(tag);
 }
 
 bool describes_host(const std::string& tag) {
@@ -29,10 +29,10 @@ bool label_fits(std::string_view label, const std::vector<const Term*>& terms) {
   return std::ranges::any_of(terms, [&](const Term* term) {
     if (!term->need) return false;
     const std::string_view fact = term->need->fact_name();
-    if (fact == "kernels") return has_text(word, "cc");
-    if (fact == "gpu") return has_text(word, "sku") || has_text(word, "model");
-    return has_text(word, fact.starts_with("fp") ? "fp" : fact) ||
-           ((fact == "vram" || fact == "usable") && has_text(word, "mem"));
+    if (fact == "kernels") return word.contains("cc");
+    if (fact == "gpu") return word.contains("sku") || word.contains("model");
+    return word.contains(fact.starts_with("fp") ? "fp" : fact) ||
+           ((fact == "vram" || fact == "usable") && word.contains("mem"));
   });
 }
 
@@ -77,7 +77,7 @@ TagFinder::TagFinder(const Cluster& cluster, const std::vector<const Term*>& ter
                           (about_host && describes_host(tag));
     if (!relevant || tag.find_first_of("&,|*()[]") != std::string::npos) continue;
     all.push_back(&entry);
-    if (has_text(tag, ":")) by_label[std::string(cut(tag, ':').first)].push_back(tag);
+    if (tag.contains(":")) by_label[std::string(cut(tag, ':').first)].push_back(tag);
   }
   for (const auto& [label, tags] : by_label) {
     if (label_fits(label, terms)) families_.push_back(tags);

@@ -7,7 +7,7 @@ using Kind = RequestTerm::Kind;
 
 /// The first of these members that the request has set, or null.
 template <typename Value>
-std::optional<Value> Request::*first_set(
+std::optional<Value> Request::* first_set(
     const Request& request, std::initializer_list<std::optional<Value> Request::*> members) {
   for (const auto member : members) {
     if (request.*member) return member;
@@ -20,7 +20,7 @@ auto memory_member(const Request& request) {
                           {&Request::memory, &Request::memory_per_cpu, &Request::memory_per_gpu});
 }
 
-std::optional<int> Request::*count_member(const Request& request, Kind kind) {
+std::optional<int> Request::* count_member(const Request& request, Kind kind) {
   switch (kind) {
     case Kind::kCpus:
       return first_set<int>(request,

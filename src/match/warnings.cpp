@@ -31,8 +31,8 @@ std::string memory_meant_as_vram(const Case& c) {
   constexpr double kLeastSuspectGb = 40;
   const auto size = c.request.memory ? c.request.memory : c.request.memory_per_gpu;
   const double gb = size ? size->in_gib() : 0;
-  if (gb < kLeastSuspectGb || has_text(lower(c.request.constraint), "vram") ||
-      has_text(c.request.constraint, "usable"))
+  if (gb < kLeastSuspectGb || lower(c.request.constraint).contains("vram") ||
+      c.request.constraint.contains("usable"))
     return "";
   bool size_of_a_gpu = false;
   for (const Hardware* hardware : c.cluster.hardware_classes()) {
@@ -62,7 +62,7 @@ std::string gpu_tag_without_gpu(const Case& c) {
           return hardware->gpu_count() > 0 || !contains(hardware->tags, term->text);
         });
     if (only_on_gpu_nodes &&
-        (has_text(lower(term->text), "gpu") || c.cluster.catalogue->read_tag(term->text))) {
+        (lower(term->text).contains("gpu") || c.cluster.catalogue->read_tag(term->text))) {
       return fmt::format("{} picks a node but asks for no GPU, so the job gets none; add --gpus=1",
                          term->text);
     }

@@ -258,7 +258,7 @@ std::optional<GpuHint> GpuCatalogue::read_tokens(Strings tokens) const {
   if (!qualifiers.apply()) return std::nullopt;
   if (!hint.mig_profile.empty()) {
     const std::string_view whole =
-        std::string_view(hint.mig_profile).substr(has_text(hint.mig_profile, "c.") ? 3 : 0);
+        std::string_view(hint.mig_profile).substr(hint.mig_profile.contains("c.") ? 3 : 0);
     keep(hint.variants, [&](const GpuSpec& spec) { return contains(spec.mig_profiles, whole); });
     return hint;
   }
@@ -282,7 +282,7 @@ std::optional<GpuHint> GpuCatalogue::read_tag(std::string_view tag) const {
   auto hint = read_tokens(name_tokens(word));
   // "mem256" and "memory_64g" describe the host.
   const bool only_size = hint && hint->variants.empty();
-  if (only_size && !has_text(word, "gpu") && !has_text(word, "vram") && !bare_size_gb(word)) {
+  if (only_size && !word.contains("gpu") && !word.contains("vram") && !bare_size_gb(word)) {
     return std::nullopt;
   }
   return hint;

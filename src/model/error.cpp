@@ -22,7 +22,7 @@ Failure at(std::string place, Error error) {
 }
 
 Failure at(std::string place, Failure failure) {
-  return at(std::move(place), std::move(failure.value()));
+  return at(std::move(place), std::move(failure.error()));
 }
 
 Error blame_lookalike(Error error, std::string_view line) {

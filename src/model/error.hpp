@@ -1,9 +1,9 @@
 // The one error convention: whatever can fail returns Result<T>.
 #pragma once
 
+#include <expected>
 #include <string>
 #include <string_view>
-#include <tl/expected.hpp>
 #include <utility>
 
 namespace hetq {
@@ -24,9 +24,9 @@ struct Error {
 };
 
 template <typename T>
-using Result = tl::expected<T, Error>;
+using Result = std::expected<T, Error>;
 using Status = Result<void>;
-using Failure = tl::unexpected<Error>;
+using Failure = std::unexpected<Error>;
 
 Failure bad_input(std::string cause, std::string remedy);
 Failure answer_no(std::string cause, std::string remedy);

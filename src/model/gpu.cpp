@@ -52,7 +52,7 @@ Bytes GpuModel::least_memory() const {
   return std::ranges::min_element(variants, {}, &GpuSpec::memory)->memory();
 }
 
-std::string GpuModel::span(std::optional<double> GpuSpec::*fact) const {
+std::string GpuModel::span(std::optional<double> GpuSpec::* fact) const {
   const auto [least, most] = std::ranges::minmax_element(variants, {}, fact);
   if (!((*least).*fact)) return "";
   const auto text = [&](const GpuSpec& spec) {
@@ -74,7 +74,7 @@ GpuModel make_gpu_model(std::vector<GpuSpec> variants, std::string_view fallback
   const auto vram = model.shared(&GpuSpec::vram_gb);
   const auto names_size = [](const GpuSpec& spec) { return spec.name.ends_with("GB"); };
   if (vram && (family.empty() || std::ranges::any_of(model.variants, names_size)) &&
-      !has_text(model.name, fmt::format("{:g}", *vram))) {
+      !model.name.contains(fmt::format("{:g}", *vram))) {
     model.name += fmt::format(" {:g}GB", *vram);
   }
   return model;
@@ -84,7 +84,7 @@ std::string default_gres_type(const GpuModel& model) {
   const std::string name = lower(model.name);
   Strings words;
   for (const std::string_view word : split(name, ' ')) {
-    const bool size = word.ends_with("gb") && !has_text(word, ".");
+    const bool size = word.ends_with("gb") && !word.contains(".");
     if (!size && word != "sxm" && word != "pcie" && word != "nvl") words.emplace_back(word);
   }
   return join(words, "_");

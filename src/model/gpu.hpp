@@ -58,7 +58,7 @@ struct GpuModel {
   std::vector<GpuSpec> variants = {GpuSpec{}};
 
   template <typename Fact>
-  [[nodiscard]] Fact shared(Fact GpuSpec::*fact) const {
+  [[nodiscard]] Fact shared(Fact GpuSpec::* fact) const {
     const Fact& first = variants.front().*fact;
     const auto same = [&](const GpuSpec& variant) { return variant.*fact == first; };
     return std::ranges::all_of(variants, same) ? first : Fact{};
@@ -72,7 +72,7 @@ struct GpuModel {
   /// For ranking only: with no forecast to go by, memory bandwidth is the best guess at speed.
   [[nodiscard]] double guessed_speed() const { return variants.front().bandwidth_gbs.value_or(0); }
   /// "80", or "40-80" where the variants differ; empty where one of them is unknown.
-  [[nodiscard]] std::string span(std::optional<double> GpuSpec::*fact) const;
+  [[nodiscard]] std::string span(std::optional<double> GpuSpec::* fact) const;
 };
 
 /// Names the model after what its variants share, or `fallback` where that is nothing.

@@ -10,9 +10,9 @@ namespace {
 /// "RTX4090", or "A100_3G.20GB" for a slice.
 std::string sku_of(const GpuSpec& spec) {
   std::string sku = upper(spec.sku.empty() ? spec.family : spec.sku);
-  if (spec.is_slice && has_text(sku, ".")) sku[std::min(sku.rfind(' '), sku.size() - 1)] = '_';
+  if (spec.is_slice && sku.contains(".")) sku[std::min(sku.rfind(' '), sku.size() - 1)] = '_';
   std::erase_if(sku, [](char c) { return !is_letter(c) && !is_digit(c) && c != '_' && c != '.'; });
-  return spec.is_slice && !has_text(sku, ".") ? sku + "_PART" : sku;
+  return spec.is_slice && !sku.contains(".") ? sku + "_PART" : sku;
 }
 
 Strings variant_tags(const GpuSpec& spec) {

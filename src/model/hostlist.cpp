@@ -27,7 +27,7 @@ Result<Strings> expand_ranges(std::string_view ranges, std::string_view item) {
     const std::string_view range = trim(piece);
     const auto [from, to] = cut(range, '-');
     const auto first = to_integer(from);
-    const auto last = has_text(range, "-") ? to_integer(to) : first;
+    const auto last = range.contains("-") ? to_integer(to) : first;
     if (!first || !last || *last < *first || std::max(from.size(), to.size()) > kMaxDigits) {
       return malformed(item);
     }
@@ -49,7 +49,7 @@ Result<Strings> expand_item(std::string_view item) {
                        "Separate names with commas.");
     for (std::string& name : names) name += literal;
     if (literal.size() == rest.size()) break;
-    if (!has_text(bracketed, "]")) return malformed(item);
+    if (!bracketed.contains("]")) return malformed(item);
     const auto [ranges, after] = cut(bracketed, ']');
     const Strings numbers = HETQ_TRY(expand_ranges(ranges, item));
     if (names.size() * numbers.size() > kMaxHosts) return too_many();
@@ -111,7 +111,8 @@ Result<Strings> HostBudget::expand(std::string_view list) {
 
 Status HostBudget::spend(size_t names) {
   constexpr size_t kMaxNames = 10 * kMaxHosts;
-  if ((spent_ += names) <= kMaxNames) return {};
+  spent_ += names;
+  if (spent_ <= kMaxNames) return {};
   return bad_input(
       fmt::format("the lists of hosts, their settings and their files come to more than {} names",
                   kMaxNames),

@@ -81,7 +81,7 @@ bool JobId::covers(const JobId& other) const {
 }
 
 bool Job::held() const {
-  return pending() && (priority == 0 || has_text(lower(reason), "held") ||
+  return pending() && (priority == 0 || lower(reason).contains("held") ||
                        reason.starts_with("JobHold") || reason == "DependencyNeverSatisfied");
 }
 
@@ -95,7 +95,7 @@ bool Job::finished() const {
 std::string expand_file_pattern(std::string_view pattern, const Job& job,
                                 const std::optional<TaskPlace>& task) {
   std::string path;
-  if (has_text(pattern, "\\")) {  // A backslash switches all replacement off.
+  if (pattern.contains("\\")) {  // A backslash switches all replacement off.
     std::ranges::remove_copy(pattern, std::back_inserter(path), '\\');
     pattern = "";
   }

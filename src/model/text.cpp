@@ -41,6 +41,7 @@ bool has_utf16_bom(std::string_view text) {
 }
 
 bool same_key(std::string_view a, std::string_view b) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the sizes are equal.
   return a.size() == b.size() && strncasecmp(a.data(), b.data(), a.size()) == 0;
 }
 
@@ -226,13 +227,13 @@ std::string printable(std::string_view text) {
 }
 
 std::string lookalike_remedy(std::string_view line) {
-  if (has_text(trim(line), "\r"))
+  if (trim(line).contains("\r"))
     return "Its lines end with a bare carriage return: save it with Unix line ends.";
-  if (has_text(line, "\u00A0")) return "Replace the no-break space with a plain one.";
-  if (has_text(line, "\u2013") || has_text(line, "\u2014"))
+  if (line.contains("\u00A0")) return "Replace the no-break space with a plain one.";
+  if (line.contains("\u2013") || line.contains("\u2014"))
     return "Replace the long dash with hyphens.";
   for (const std::string_view quote : {"\u2018", "\u2019", "\u201C", "\u201D"}) {
-    if (has_text(line, quote)) return "Replace the curly quotes with straight ones.";
+    if (line.contains(quote)) return "Replace the curly quotes with straight ones.";
   }
   return "";
 }

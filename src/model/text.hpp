@@ -17,10 +17,7 @@ inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 inline bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
-template <typename Range, typename Value>
-bool contains(const Range& range, const Value& value) {
-  return std::find(range.begin(), range.end(), value) != range.end();
-}
+using std::ranges::contains;
 
 template <typename T, typename Value>
 void add_unique(std::vector<T>& list, Value&& value) {
@@ -30,17 +27,10 @@ void add_unique(std::vector<T>& list, Value&& value) {
 /// As add_unique for each, but quick for long lists.
 void add_all_unique(Strings& list, const Strings& more);
 
-/// Of each run of items with the same key. clang-tidy 14 cannot read std::ranges::unique.
+/// Of each run of items with the same key.
 template <typename T, typename Key>
 void keep_first_of_each(std::vector<T>& list, Key key) {
-  const auto same = [&](const T& a, const T& b) {
-    return std::invoke(key, a) == std::invoke(key, b);
-  };
-  list.erase(std::unique(list.begin(), list.end(), same), list.end());
-}
-
-inline bool has_text(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
+  list.erase(std::ranges::unique(list, {}, key).begin(), list.end());
 }
 
 std::string_view trim(std::string_view text);

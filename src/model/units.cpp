@@ -52,7 +52,7 @@ Result<Duration> parse_duration(std::string_view text) {
     return bad_input(fmt::format("'{}' is not a length of time", text),
                      "Write minutes, H:MM:SS or D-HH:MM:SS, such as 30, 4:00:00 or 2-00:00:00.");
   };
-  const bool has_days = has_text(text, "-");
+  const bool has_days = text.contains("-");
   const auto [days, clock] = cut(text, '-');
   std::vector<std::string_view> fields = split(has_days ? clock : text, ':');
   if (fields.size() > 3) return malformed();

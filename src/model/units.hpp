@@ -22,7 +22,6 @@ class Bytes {
   [[nodiscard]] constexpr int64_t in_mib() const { return count_ / kMib; }
   [[nodiscard]] constexpr double in_gib() const { return static_cast<double>(in_mib()) / 1024; }
 
-  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted comparison.
   constexpr auto operator<=>(const Bytes&) const = default;
   constexpr Bytes operator+(Bytes other) const { return Bytes(count_ + other.count_); }
   constexpr Bytes operator-(Bytes other) const { return Bytes(count_ - other.count_); }

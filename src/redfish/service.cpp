@@ -15,7 +15,7 @@ constexpr int kDeepestJson = 64;
 
 Result<std::string> read_credentials(const std::string& path) {
   const Fd file = open_file(path, O_RDONLY | O_NONBLOCK);
-  struct stat status {};
+  struct stat status{};
   if (!file || fstat(file.get(), &status) != 0)
     return bad_input("cannot open it: " + os_error(), "");
   if ((status.st_mode & (S_IRWXG | S_IRWXO)) != 0)
@@ -23,7 +23,7 @@ Result<std::string> read_credentials(const std::string& path) {
                      "Run chmod 600 on it, and change the password.");
   const std::string text = HETQ_TRY(read_all(file.get(), path, 4096));
   const std::string_view line = cut(cut(without_bom(text), '\n').first, '\r').first;
-  if (!has_text(line, ":"))
+  if (!line.contains(":"))
     return bad_input("it is not USER:PASSWORD", "Write that on its first line.");
   return std::string(line);
 }

@@ -48,7 +48,7 @@ std::optional<Room> room_at(Place place, const Demand& demand, const Partition& 
 
 /// Each node gets `least`, and then as much of the rest as it can hold, in order, as in Slurm.
 std::vector<int64_t> deal(int64_t total, int64_t least, const std::vector<const Room*>& rooms,
-                          int64_t Capacity::*most) {
+                          int64_t Capacity::* most) {
   std::vector<int64_t> parts;
   int64_t rest = total - least * std::ssize(rooms);
   for (const Room* room : rooms) {

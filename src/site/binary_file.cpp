@@ -141,7 +141,7 @@ Status add_archive(Elf* archive, int fd, uint64_t size, Binary& binary) {
 }
 
 Result<Binary> read_open_binary(int fd, const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
     return bad_input("it is not a regular file", "Name an executable or a library.");
   const auto size = static_cast<uint64_t>(status.st_size);

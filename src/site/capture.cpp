@@ -33,7 +33,7 @@ Status unpack_lines(std::string_view lines, const std::string& folder) {
   std::map<std::string_view, std::string> files;
   for (const std::string_view line : split(lines, '\n')) {
     const auto [path, content] = cut(line, ':');
-    if ((path.starts_with("/sys/") || path.starts_with("/proc/")) && !has_text(path, ".."))
+    if ((path.starts_with("/sys/") || path.starts_with("/proc/")) && !path.contains(".."))
       files[path].append(content).push_back('\n');
   }
   for (const auto& [path, text] : files) HETQ_TRY(save(folder + std::string(path), text));
@@ -58,9 +58,8 @@ std::string find_below(std::string folder,
   for (int level = 0; level < kMostLevels; ++level) {
     if (is_wanted(folder)) return folder;
     Strings inside = list_folder(folder);
-    std::erase_if(inside, [&](const std::string& name) {
-      return !is_folder(join({folder, name}, "/"));
-    });
+    std::erase_if(inside,
+                  [&](const std::string& name) { return !is_folder(join({folder, name}, "/")); });
     if (inside.size() != 1) break;
     folder += "/" + inside[0];
   }
@@ -82,10 +81,10 @@ Failure not_a_capture(const std::string& path) {
 }
 
 const char* name_for_content(std::string_view text) {
-  if (has_text(text, "<topology")) return captured::kHwloc;
-  if (has_text(text, "\"device_list\"")) return captured::kXpuSmi;
-  if (has_text(cut(text, '\n').first, "uuid")) return captured::kNvidiaTable;
-  return has_text(text, "\nGPU0") ? captured::kNvidiaTopology : nullptr;
+  if (text.contains("<topology")) return captured::kHwloc;
+  if (text.contains("\"device_list\"")) return captured::kXpuSmi;
+  if (cut(text, '\n').first.contains("uuid")) return captured::kNvidiaTable;
+  return text.contains("\nGPU0") ? captured::kNvidiaTopology : nullptr;
 }
 
 }  // namespace

@@ -91,7 +91,7 @@ class CaptureReader {
       add(cards_in_topology(nvidia_.topology));
       found_.warnings.emplace_back("a topology does not tell the GPU model");
     }
-    if (has_text(nvidia_.topology, "\nGPU0")) wiring_.links_known.emplace_back("nvidia");
+    if (nvidia_.topology.contains("\nGPU0")) wiring_.links_known.emplace_back("nvidia");
     add(read_amd_devices(folder_ + captured::kKfd, folder_ + kNumaFolder));
     add(has(captured::kXpuSmi) ? HETQ_TRY(read_xpu_smi(text(captured::kXpuSmi)))
                                : read_intel_devices(folder_ + "/sys/class/drm", catalogue_));

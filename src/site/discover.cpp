@@ -57,7 +57,7 @@ std::vector<Device> slices_of(const Device& gpu, std::string_view listing) {
   bool under_gpu = false;
   for (const std::string_view raw : split(listing, '\n')) {
     const std::string_view line = trim(raw);
-    if (line.starts_with("GPU ")) under_gpu = has_text(line, gpu.selector);
+    if (line.starts_with("GPU ")) under_gpu = line.contains(gpu.selector);
     const size_t uuid = line.find("UUID: ");
     if (!under_gpu || !line.starts_with("MIG ") || uuid == std::string_view::npos) continue;
     Device& slice = slices.emplace_back(gpu);
@@ -188,7 +188,7 @@ GpuModel identify_device(const Device& device, const GpuCatalogue& catalogue) {
   if (const auto hint = catalogue.read_name(device.name); hint && hint->names_model) {
     variants = catalogue.identify(device.name, {}, true).variants;
     // The driver always says so when a card is an NVL.
-    if (!has_text(device.name, "NVL"))
+    if (!device.name.contains("NVL"))
       std::erase_if(variants, [](auto& spec) { return spec.form == "nvl"; });
   }
   std::erase_if(variants,
@@ -236,7 +236,7 @@ int active_infiniband_ports(const std::string& adapters) {
   int count = 0;
   for (const std::string& adapter : numbered_folders(adapters)) {
     for (const std::string& port : numbered_folders(adapter + "/ports")) {
-      const bool active = has_text(first_line_of(port + "/state"), "ACTIVE");
+      const bool active = first_line_of(port + "/state").contains("ACTIVE");
       if (active && first_line_of(port + "/link_layer") == "InfiniBand") ++count;
     }
   }
@@ -265,9 +265,9 @@ Result<NvidiaReports> ask_nvidia_smi(const CommandRunner& run, bool with_details
   outputs->resize(4);
   CommandOutput& table = outputs->front();
   // Drivers before 510 do not have that field.
-  if (table.status != 0 && has_text(table.out + table.err, "compute_cap"))
+  if (table.status != 0 && (table.out + table.err).contains("compute_cap"))
     table = HETQ_TRY(run({query("")})).front();
-  if (has_text(table.out, "No devices were found")) return {};
+  if (table.out.contains("No devices were found")) return {};
   if (table.timed_out) return engine_failure("nvidia-smi hangs", "");
   if (table.status != 0) {
     return engine_failure(

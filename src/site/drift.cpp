@@ -80,13 +80,13 @@ std::vector<std::pair<const GpuSet*, const GpuSet*>> pair_sets(const Hardware& s
   for (const GpuSet& set : actual.gpus) left.push_back(&set);
   using Test = bool (*)(const GpuSet&, const GpuSet&);
   for (const Test alike : std::initializer_list<Test>{
-           [](const GpuSet&a, const GpuSet&b) {
+           [](const GpuSet& a, const GpuSet& b) {
              return a.type == b.type && may_be_same(*a.model, *b.model);
            },
-           [](const GpuSet&a, const GpuSet&b) {
+           [](const GpuSet& a, const GpuSet& b) {
              return a.type == b.type || may_be_same(*a.model, *b.model);
            },
-           [](const GpuSet&a, const GpuSet& /*b*/) { return a.count > 0; }}) {
+           [](const GpuSet& a, const GpuSet& /*b*/) { return a.count > 0; }}) {
     for (auto& pair : pairs) {
       const auto other =
           std::ranges::find_if(left, [&](const GpuSet* set) { return alike(*pair.first, *set); });

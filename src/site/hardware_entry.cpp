@@ -17,8 +17,7 @@ constexpr int kMostGpusOfAKind = 1024;
 Result<Strings> expand_files(const Strings& patterns) {
   Strings files;
   for (const std::string& pattern : patterns) {
-    const Strings more =
-        has_text(pattern, "[") ? HETQ_TRY(expand_hosts(pattern)) : Strings{pattern};
+    const Strings more = pattern.contains("[") ? HETQ_TRY(expand_hosts(pattern)) : Strings{pattern};
     files.insert(files.end(), more.begin(), more.end());
   }
   return files;
@@ -113,7 +112,7 @@ Result<Bytes> parse_site_memory(const std::string& text) {
   const size_t unit = std::min(compact.find_first_not_of("0123456789."), compact.size());
   const auto number = to_number(compact.substr(0, unit));
   const auto one = parse_memory("1" + compact.substr(unit));
-  if (!number || !one || !has_text(compact, ".") || *number > 1e5) return parse_memory(compact);
+  if (!number || !one || !compact.contains(".") || *number > 1e5) return parse_memory(compact);
   return Bytes::mib(static_cast<int64_t>(*number * static_cast<double>(one->in_mib())));
 }
 

@@ -105,7 +105,7 @@ std::vector<Device> devices_of(Device card, const std::vector<const HwlocObject*
                                const GpuCatalogue& catalogue) {
   if (parts.empty()) return {card};
   const std::string_view name = parts.front()->get("GPUModel");
-  card.name = name.substr(has_text(name, "Instinct ") ? name.find("Instinct ") : 0);
+  card.name = name.substr(name.contains("Instinct ") ? name.find("Instinct ") : 0);
   const double cores = identify_device(card, catalogue).shared(&GpuSpec::cores).value_or(0);
   std::vector<Device> devices;
   for (const HwlocObject* part : parts) {

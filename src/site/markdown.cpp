@@ -34,7 +34,7 @@ std::string codes(const Strings& items) {
 
 std::string block(std::string_view language, std::string_view content) {
   std::string fence = "```";
-  while (has_text(content, fence)) fence += '`';
+  while (content.contains(fence)) fence += '`';
   return fmt::format("{0}{1}\n{2}\n{0}\n\n", fence, language, content);
 }
 

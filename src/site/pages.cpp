@@ -133,7 +133,7 @@ std::string gpus_page(const Cluster& site) {
   Rows links;
   for (const ModelOnSite& each : models_on(site)) {
     const GpuModel& model = *each.model;
-    const auto figure = [&](std::optional<double> GpuSpec::*fact) { return model.span(fact); };
+    const auto figure = [&](std::optional<double> GpuSpec::* fact) { return model.span(fact); };
     specifications.push_back(
         {md::text(model.name), std::to_string(each.count), model.shared(&GpuSpec::generation),
          figure(&GpuSpec::vram_gb), figure(&GpuSpec::bandwidth_gbs), figure(&GpuSpec::fp32_tflops),

@@ -125,8 +125,8 @@ class SiteReader {
     Switch each;
     entry.require("name", each.name);
     check_new(entry, each.name, site_.switches);
-    entry.read_with("nodes", each.nodes, expand_);
-    entry.read_with("switches", each.switches, expand_);
+    entry.read_with("nodes", each.nodes, std::bind_front(&HostBudget::expand, &budget_));
+    entry.read_with("switches", each.switches, std::bind_front(&HostBudget::expand, &budget_));
     if (each.nodes.empty() == each.switches.empty())
       entry.fail("nodes", "a switch has either nodes or switches", "Give one of the two keys.");
     site_.switches.push_back(std::move(each));
@@ -197,7 +197,7 @@ class SiteReader {
     Strings names;
     Strings access = {"slurm"};
     Node node{.place = entry.place("names")};
-    entry.read_with("names", names, expand_);
+    entry.read_with("names", names, std::bind_front(&HostBudget::expand, &budget_));
     if (names.empty())
       entry.fail("names", "this entry has no names", "Add names = \"node[01-04]\"");
     entry.read("login", node.login);
@@ -256,7 +256,8 @@ class SiteReader {
   }
 
   Result<std::vector<size_t>> find_nodes(const std::string& list) {
-    if (lower(list) == "all") return budget_.spend(queued_.size()).map([&] { return queued_; });
+    if (lower(list) == "all")
+      return budget_.spend(queued_.size()).transform([&] { return queued_; });
     std::set<size_t> found;
     for (const std::string& name : HETQ_TRY(budget_.expand(list))) {
       const auto node = positions_.find(name);
@@ -319,9 +320,6 @@ class SiteReader {
 
   Cluster site_;
   HostBudget budget_;
-  const std::function<Result<Strings>(const std::string&)> expand_ = [this](const auto& list) {
-    return budget_.expand(list);
-  };
   std::vector<Finding> flaws_;
   std::set<std::string> account_names_;
   std::map<std::string, size_t> positions_;  ///< Of the nodes, by name.

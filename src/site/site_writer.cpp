@@ -179,7 +179,7 @@ std::string catalogue_entry(const GpuSpec& spec, const GpuCatalogue& earlier) {
   const GpuSpec base = starting_point(spec.id, spec.like, earlier);
   KeyList keys;
   keys.add("id", spec.id).add("like", spec.like);
-  const auto add = [&](std::string_view key, auto GpuSpec::*fact) {
+  const auto add = [&](std::string_view key, auto GpuSpec::* fact) {
     keys.add(key, spec.*fact, base.*fact);
   };
   add("name", &GpuSpec::name);
@@ -338,7 +338,7 @@ Strings heading_of(std::string_view text) {
 
 Strings fold_files(const Strings& files) {
   const std::string folded = fold_hosts(files);
-  const bool same = has_text(folded, "[") && expand_hosts(folded).value_or(Strings()) == files;
+  const bool same = folded.contains("[") && expand_hosts(folded).value_or(Strings()) == files;
   return same ? split_list(folded) : files;
 }
 

@@ -37,7 +37,7 @@ class SettingLine {
       const std::string_view barred = same_key(key, "Reason") ? "#\"\\" : "#\"\\ ";
       const std::string both = key + value;
       if (both.find_first_of(barred) == std::string::npos && printable(both) == both &&
-          !has_text(both, "\t"))
+          !both.contains("\t"))
         continue;
       return at(place, bad_input(fmt::format("{} cannot be '{}' in Slurm's configuration", key,
                                              printable(value)),
@@ -237,7 +237,7 @@ void add_gpu_lines(const GpuSet& set, GresPlan& plan) {
   const Strings& files = set.device_files;
   const auto of = [](const Strings& list, size_t gpu) { return list.empty() ? "" : list[gpu]; };
   for (size_t first = 0, end = 1; first < files.size(); first = end++) {
-    const bool multiple = has_text(files[first], ",");
+    const bool multiple = files[first].contains(",");
     const auto run = [&](size_t last) {
       return fold_files({files.begin() + static_cast<ptrdiff_t>(first),
                          files.begin() + static_cast<ptrdiff_t>(last)});

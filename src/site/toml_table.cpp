@@ -44,8 +44,8 @@ Result<toml::table> parse_versioned_toml(std::string_view text, const std::strin
     const toml::source_position position = error.source().begin;
     if (position.line >= 1 && position.line <= lines.size()) {
       const std::string_view line = lines[position.line - 1];
-      failure.value().excerpt = caret_under(cut(line, '\r').first, position.column - 1);
-      failure.value() = blame_lookalike(failure.value(), line);
+      failure.error().excerpt = caret_under(cut(line, '\r').first, position.column - 1);
+      failure.error() = blame_lookalike(failure.error(), line);
     }
     return at(fmt::format("{}:{}", file, position.line), failure);
   }

@@ -46,7 +46,7 @@ class TomlTable {
   }
   /// Reads a string, or a whole number as one, through `parse`.
   template <typename T, typename Parse>
-  void read_with(std::string_view key, T& value, Parse parse) {
+  void read_with(std::string_view key, T& value, const Parse& parse) {
     if (find(key) == nullptr) return;
     auto parsed = parse(text_of(key));
     if (parsed) {

@@ -83,7 +83,7 @@ std::vector<Device> cards_in_topology(std::string_view matrix) {
   constexpr size_t kMostCards = 256;
   Strings cards;
   std::vector<Device> devices;
-  while (cards.size() < kMostCards && has_text(matrix, fmt::format("\nGPU{}", cards.size()))) {
+  while (cards.size() < kMostCards && matrix.contains(fmt::format("\nGPU{}", cards.size()))) {
     cards.push_back(std::to_string(cards.size()));
     devices.push_back({.vendor = "nvidia", .selector = cards.back(), .card = cards.back()});
   }

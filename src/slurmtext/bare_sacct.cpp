@@ -18,7 +18,7 @@ std::vector<Cells> first_columns(std::string_view text) {
   for (size_t seen = 0; seen < kMostRows && !text.empty(); ++seen, text = cut(text, '\n').second) {
     const Cells row = split(trim(cut(text, '\n').first), '|');
     if (row.size() > kMostBareColumns || row[0].empty() || !is_digit(row[0][0]) ||
-        has_text(row[0], "."))
+        row[0].contains("."))
       continue;
     if (columns.empty()) columns.resize(row.size());
     for (size_t i = 0; i < row.size() && row.size() == columns.size(); ++i)
@@ -28,7 +28,7 @@ std::vector<Cells> first_columns(std::string_view text) {
 }
 
 std::optional<Time> moment_in(std::string_view cell) {
-  return has_text(cell, "T") ? parse_time(cell) : std::nullopt;
+  return cell.contains("T") ? parse_time(cell) : std::nullopt;
 }
 
 /// Whether the test holds for each cell that has a value, and one has.
@@ -49,7 +49,7 @@ bool spans(const Cells& starts, const Cells& ends, const Cells& lengths) {
     if (!start || !end) continue;
     const bool in_seconds = to_integer(lengths[row]) == (*end - *start).count();
     if (!in_seconds &&
-        !(has_text(lengths[row], ":") && parse_duration(lengths[row]) == *end - *start))
+        !(lengths[row].contains(":") && parse_duration(lengths[row]) == *end - *start))
       return false;
     proven |= *end > *start;
   }
@@ -73,7 +73,7 @@ std::string infer_sacct_header(std::string_view text) {
   for (size_t i = 1; i < columns.size(); ++i) {
     if (holds_throughout(columns[i], moment_in)) times.push_back(i);
     if (holds_throughout(columns[i], is_state)) name_once(i, "State");
-    if (holds_throughout(columns[i], [](std::string_view cell) { return has_text(cell, "cpu="); }))
+    if (holds_throughout(columns[i], [](std::string_view cell) { return cell.contains("cpu="); }))
       name_once(i, "ReqTRES");
   }
   if (times.size() > kMostTimes) return "";

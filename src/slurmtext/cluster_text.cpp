@@ -71,7 +71,7 @@ std::string hardware_key(const Record& record) {
 void read_state(const Record& record, Node& node) {
   const std::string state = lower(record.get("State"));
   const auto any = [&](std::initializer_list<std::string_view> words) {
-    return std::ranges::any_of(words, [&](std::string_view word) { return has_text(state, word); });
+    return std::ranges::any_of(words, [&](std::string_view word) { return state.contains(word); });
   };
   if (any({"drain", "fail", "maint", "$"})) node.state = NodeState::kDraining;
   if (state.starts_with("down") || any({"*", "not_responding", "invalid_reg"}))
@@ -89,7 +89,7 @@ Status read_usage(const Record& record, Node& node) {
   const auto& sets = node.hardware->gpus;
   if (sets.empty() || node.used.cpus == 0) return {};
   // GresUsed needs `scontrol -d`, and AllocTRES has GPUs only where they are accounted.
-  const bool accounted = has_text(record.get("CfgTRES"), "gres/gpu");
+  const bool accounted = record.get("CfgTRES").contains("gres/gpu");
   Strings items = split_list(first_of(record, {"GresUsed", accounted ? "AllocTRES" : ""}));
   node.gpu_use_unknown = items.empty();
   std::erase_if(items, [](const std::string& item) {
@@ -278,13 +278,13 @@ Status read_partitions(const ClusterRecords& records, NodeFinder& finder, Cluste
     partition.name = record.get("PartitionName");
     partition.nodes = HETQ_TRY(finder.find(record, "Nodes"));
     partition.is_default = same_key(record.get("Default"), "YES");
-    partition.whole_nodes = has_text(records.config.get("SelectType"), "linear");
+    partition.whole_nodes = records.config.get("SelectType").contains("linear");
     HETQ_TRY(read_partition_rules(record, partition));
     if (records.keep_settings) {
       partition.place = records.configured ? record.place() : "";
       partition.settings = kept_partition_settings(record, records.config, records.configured);
     } else if (has_account_trees(records.config) &&
-               !has_text(records.config.get("AccountingStorageEnforce"), "associations")) {
+               !records.config.get("AccountingStorageEnforce").contains("associations")) {
       partition.accounts = {};
     }
     for (Partition& earlier : cluster.partitions) earlier.is_default &= !partition.is_default;
@@ -367,7 +367,7 @@ Result<Cluster> read_cluster(const ClusterRecords& records) {
   cluster.every_partition_must_fit = enforce == "all";
   cluster.policy = read_policy(records.config);
   const std::string selection = lower(records.config.get("SelectTypeParameters"));
-  cluster.memory_is_counted = selection.empty() || has_text(selection, "memory");
+  cluster.memory_is_counted = selection.empty() || selection.contains("memory");
   HETQ_TRY(read_nodes(records, cluster));
   NodeFinder finder(cluster, records.node_sets);
   for (const Record& record : records.down_nodes) {
@@ -380,7 +380,7 @@ Result<Cluster> read_cluster(const ClusterRecords& records) {
   for (const Record& record : records.reservations) {
     Strings nodes = cluster.node_names(HETQ_TRY(finder.find(record, "Nodes")));
     // A FLEX reservation lets its jobs use other nodes too.
-    if (has_text(record.get("Flags"), "FLEX")) nodes.clear();
+    if (record.get("Flags").contains("FLEX")) nodes.clear();
     cluster.reservations.push_back({.name = std::string(record.get("ReservationName")),
                                     .nodes = std::move(nodes),
                                     .start = parse_time(record.get("StartTime")).value_or(Time()),

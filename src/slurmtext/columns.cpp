@@ -60,7 +60,7 @@ OutputFormat parse_long_format(std::string_view text) {
     if (trim(item).empty()) continue;
     auto [name, rest] = cut(item, ':');
     FormatColumn column{lower(trim(name)), kDefaultWidth};
-    if (has_text(item, ":")) read_width(rest, column);
+    if (item.contains(":")) read_width(rest, column);
     column.suffix = rest;
     format.columns.push_back(std::move(column));
   }

@@ -62,8 +62,8 @@ std::optional<Dependency> read_dependency(Dependency::Kind kind, std::string_vie
 Result<WarningSignal> read_warning(std::string_view text) {
   constexpr int kLongestLead = 65535;
   WarningSignal warning;
-  if (has_text(text, ":")) {
-    warning.to_script = has_text(lower(cut(text, ':').first), "b");
+  if (text.contains(":")) {
+    warning.to_script = lower(cut(text, ':').first).contains("b");
     text = cut(text, ':').second;
   }
   const auto [name, lead] = cut(text, '@');
@@ -104,15 +104,15 @@ Result<ArrayTasks> parse_array(std::string_view text) {
   for (std::string_view* part : {&list, &throttle}) {
     if (part->ends_with(']')) part->remove_suffix(1);
   }
-  const auto most = has_text(text, "%") ? read_number(throttle, 0, INT32_MAX) : 0;
+  const auto most = text.contains("%") ? read_number(throttle, 0, INT32_MAX) : 0;
   if (!most) return malformed();
   ArrayTasks array{.throttle = *most};
   for (const std::string_view item : split(list, ',')) {
     const auto [range, stride] = cut(item, ':');
     const auto [from, to] = cut(range, '-');
     const auto first = read_number(from, 0, kMaxArrayIndex);
-    const auto last = has_text(range, "-") ? read_number(to, 0, kMaxArrayIndex) : first;
-    const auto step = has_text(item, ":") ? read_number(stride, 1, kMaxArrayIndex) : 1;
+    const auto last = range.contains("-") ? read_number(to, 0, kMaxArrayIndex) : first;
+    const auto step = item.contains(":") ? read_number(stride, 1, kMaxArrayIndex) : 1;
     if (!first || !last || !step || *last < *first) return malformed();
     for (int task = *first; task <= *last; task += *step) {
       if (array.tasks.size() == kMaxArrayTasks) {
@@ -130,7 +130,7 @@ Result<ArrayTasks> parse_array(std::string_view text) {
 size_t task_count(const JobId& id) { return std::max<size_t>(1, tasks_in(id).size()); }
 
 std::vector<int> tasks_in(const JobId& id) {
-  if (!has_text(id.text(), "_")) return {};
+  if (!id.text().contains("_")) return {};
   return parse_array(cut(id.text(), '_').second).value_or(ArrayTasks()).tasks;
 }
 
@@ -171,7 +171,7 @@ Result<Dependencies> parse_dependencies(std::string_view text) {
                      "Write it like afterok:12:13, afterany:12 or singleton. Join several with "
                      "commas, or with ? where one is enough.");
   };
-  Dependencies dependencies{.any = has_text(text, "?")};
+  Dependencies dependencies{.any = text.contains("?")};
   if (trim(text).empty() || text == "0") return dependencies;
   const std::string lowered = lower(trim(text));
   for (const std::string_view item : split(lowered, dependencies.any ? '?' : ',')) {

@@ -89,7 +89,7 @@ std::string_view total_of(const JobFields& fields, std::string_view name) {
 /// Typed asks where there are any, since totals list each GPU both with and without its type.
 GresAsks gpus_in(std::string_view text) {
   Strings items = split_list(text);
-  std::erase_if(items, [](const std::string& item) { return !has_text(lower(item), "gpu"); });
+  std::erase_if(items, [](const std::string& item) { return !lower(item).contains("gpu"); });
   for (std::string& item : items) {
     const size_t name_end =
         std::min(item.find_first_of(":=", lower(item).find("gpu")), item.size());
@@ -201,7 +201,7 @@ JobReader::Asked JobReader::read_asked(const JobFields& fields, bool pending) co
                   .account = std::string(fields.get(kAccount)),
                   .qos = std::string(fields.get(kQos)),
                   .reservation = std::string(fields.get(kReservation))};
-  const bool any_count = ranges_shown_ && pending && !has_text(fields.get(kNodes), "-") &&
+  const bool any_count = ranges_shown_ && pending && !fields.get(kNodes).contains("-") &&
                          leading_count(fields.get(kTasks)) > 1;
   if (!any_count) request.min_nodes = request.max_nodes = nodes;
   ask_for_gpus(fields, asked.gpus, nodes, request);

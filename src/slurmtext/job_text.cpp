@@ -8,7 +8,7 @@
 namespace hetq {
 namespace {
 
-void visit_marked(std::string_view text, std::string_view mark, std::string_view FieldNames::*name,
+void visit_marked(std::string_view text, std::string_view mark, std::string_view FieldNames::* name,
                   const std::function<void(JobFields&)>& visit) {
   while (true) {
     JobFields fields;
@@ -24,7 +24,7 @@ void visit_marked(std::string_view text, std::string_view mark, std::string_view
 }
 
 std::vector<Job> read_marked(std::string_view text, std::string_view mark,
-                             std::string_view FieldNames::*name) {
+                             std::string_view FieldNames::* name) {
   std::vector<Job> jobs;
   JobReader reader(false);
   visit_marked(text, mark, name,
@@ -32,7 +32,7 @@ std::vector<Job> read_marked(std::string_view text, std::string_view mark,
   return jobs;
 }
 
-std::string format_of(std::string_view FieldNames::*name, const std::string& suffix) {
+std::string format_of(std::string_view FieldNames::* name, const std::string& suffix) {
   Strings names;
   for (const FieldNames& each : job_field_names()) {
     if (!(each.*name).empty()) names.push_back(std::string(each.*name) + suffix);
@@ -62,11 +62,11 @@ std::string JobQuery::as_scontrol(std::string_view squeue_text) const {
     fields[kArrayJob] = tasks.empty() ? "" : array;
     fields[kArrayTask] = tasks.starts_with('[') ? tasks.substr(1, tasks.size() - 2) : tasks;
     const std::string nodes = fmt::format("{0}-{0}", fields[kNodes]);
-    if (fields[kState] == "PENDING" && !has_text(fields[kNodes], "-")) fields[kNodes] = nodes;
+    if (fields[kState] == "PENDING" && !fields[kNodes].contains("-")) fields[kNodes] = nodes;
     Strings words;
     for (const FieldNames& names : job_field_names()) {
       std::string value = printable(fields[names.field]);
-      if (has_text(value, "=")) std::ranges::replace(value, ' ', '_');
+      if (value.contains("=")) std::ranges::replace(value, ' ', '_');
       if (!names.scontrol.empty() && !value.empty())
         words.push_back(fmt::format("{}={}", names.scontrol, value));
     }

@@ -116,7 +116,7 @@ SlurmSettings kept_node_settings(const Record& record, const Hardware& hardware,
   const auto cores = to_integer(record.get("CoresPerSocket"));
   if (cores && *cores != all / std::max(1, hardware.sockets) / hardware.threads_per_core)
     settings.emplace_back("CoresPerSocket", std::to_string(*cores));
-  if (has_text(lower(record.get("State")), "cloud")) settings.emplace_back("State", "CLOUD");
+  if (lower(record.get("State")).contains("cloud")) settings.emplace_back("State", "CLOUD");
   return settings;
 }
 
@@ -177,7 +177,7 @@ SlurmSettings gather_settings(const std::vector<const Node*>& nodes) {
 std::string settings_text(const SlurmSettings& settings) {
   Strings words;
   for (const auto& [key, value] : settings) {
-    const bool quoted = value.empty() || has_text(value, " ");
+    const bool quoted = value.empty() || value.contains(" ");
     words.push_back(fmt::format("{0}={2}{1}{2}", key, value, quoted ? "\"" : ""));
   }
   return join(words, " ");

@@ -108,7 +108,7 @@ class Reader {
     if (!rules_.keep_unknown) return unknown_option(setting, rules_);
     // On a directive's line, a bare word after a site's own option can only be its value.
     ++next_;
-    if (!word.place.empty() && !has_text(word.text, "=") && next_ < words_.size() &&
+    if (!word.place.empty() && !word.text.contains("=") && next_ < words_.size() &&
         words_[next_].place == word.place && !words_[next_].text.starts_with('-')) {
       setting.value = words_[next_++].text;
       setting.words.push_back(setting.value);

@@ -23,7 +23,7 @@ Record items_of(std::string_view list) {
 PriorityWeights read_weights(const Record& config) {
   PriorityWeights weights;
   const std::string type = lower(config.get("PriorityType"));
-  if (has_text(type, "basic")) return weights;
+  if (type.contains("basic")) return weights;
   const auto number = [](std::string_view text) {
     return std::max(0.0, to_number(text).value_or(0));
   };
@@ -100,7 +100,7 @@ Policy read_policy(const Record& config) {
     count = static_cast<int>(number(key, count, least));
   };
   policy.backfill =
-      !has_text(lower(config.get("SchedulerType")), "builtin") && items.get("bf_interval") != "-1";
+      !lower(config.get("SchedulerType")).contains("builtin") && items.get("bf_interval") != "-1";
   read_seconds("batch_sched_delay", policy.submit_delay, 0);
   read_seconds("sched_interval", policy.full_interval, 1);
   read_seconds("bf_interval", policy.backfill_interval, 1);
@@ -113,8 +113,8 @@ Policy read_policy(const Record& config) {
   policy.weights = read_weights(config);
   const std::string enforce = lower(config.get("AccountingStorageEnforce"));
   policy.enforces_limits =
-      has_text(enforce, "limits") || has_text(enforce, "safe") || has_text(enforce, "all");
-  policy.hides_jobs = has_text(lower(config.get("PrivateData")), "jobs");
+      enforce.contains("limits") || enforce.contains("safe") || enforce.contains("all");
+  policy.hides_jobs = lower(config.get("PrivateData")).contains("jobs");
   return policy;
 }
 

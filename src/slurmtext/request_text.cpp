@@ -80,7 +80,7 @@ Result<int> read_count(std::string_view text) {
 
 Status read_nodes(std::string_view text, Request& request) {
   const auto [least, most] = cut(cut(text, ':').first, '-');
-  if (has_text(text, ",")) {  // From Slurm 23.02, a list of sizes.
+  if (text.contains(",")) {  // From Slurm 23.02, a list of sizes.
     request.min_nodes = HETQ_TRY(read_count(text.substr(0, text.find_first_of(",-"))));
     request.max_nodes = HETQ_TRY(read_count(text.substr(text.find_last_of(",-") + 1)));
     return {};
@@ -155,7 +155,7 @@ Status read_special(const Setting& setting, Request& request, const FileReader& 
   if (name == "partition") request.partitions = split_list(value);
   if (name == "tasks-per-node") request.tasks_per_node = HETQ_TRY(read_count(value));
   if (name == "share-gpu") request.gpu_share = HETQ_TRY(parse_memory(value));
-  if (name == "hint" && has_text(value, "nomultithread")) request.threads_per_core = 1;
+  if (name == "hint" && value.contains("nomultithread")) request.threads_per_core = 1;
   if (name == "gres") {
     request.other_gres =
         HETQ_TRY(take_gpus(lower(value) == "none" ? "" : value, request.gres_gpus, request));
@@ -186,7 +186,7 @@ Status read_setting(const Setting& setting, Request& request, const FileReader& 
   if (const auto text = member_for(kTextFlags, setting.name)) request.*text = value;
   if (const auto on = member_for(kSwitches, setting.name)) request.*on = true;
   if (const auto hosts = member_for(kHostFlags, setting.name)) {
-    return read_hosts(value, has_text(value, "/"), request.*hosts, read_file);
+    return read_hosts(value, value.contains("/"), request.*hosts, read_file);
   }
   return read_special(setting, request, read_file);
 }
@@ -235,7 +235,7 @@ Result<GresAsks> parse_gres(std::string_view text) {
     const auto count = parts.size() > 1 ? scaled_count(parts.back()) : std::nullopt;
     if (count) parts.pop_back();
     // GresUsed writes an untyped GPU as gpu:(null):2.
-    if (has_text(whole, ":(null)")) {
+    if (whole.contains(":(null)")) {
       asks.push_back(
           {item.substr(0, item.size() - 1),
            scaled_count(cut(cut(cut(whole, ')').second, ':').second, '(').first).value_or(0)});
@@ -259,7 +259,7 @@ Result<Request> read_request(const Settings& settings, const FileReader& read_fi
       HETQ_TRY(at(setting.place, budget.spend(request.exclude.size() + request.nodelist.size())));
   }
   HETQ_TRY(keep_one_memory_option(settings, request));
-  if (has_text(request.account, ",")) {
+  if (request.account.contains(",")) {
     return at(find_setting(settings, "account")->place,
               bad_input("a job has one account", "Give one of them."));
   }

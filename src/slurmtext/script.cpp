@@ -42,7 +42,7 @@ Result<Strings> directive_words(std::string_view line) {
   }
   if (quote == 0) return words;
   Failure failure = bad_input(fmt::format("this {} is never closed", quote), "Close the quote.");
-  failure.value().excerpt = caret_under(line, opened);
+  failure.error().excerpt = caret_under(line, opened);
   return failure;
 }
 
@@ -59,7 +59,7 @@ Status check_text(std::string_view text) {
     return bad_input("the first line does not name an interpreter",
                      "Start the script with #!/bin/bash.");
   }
-  if (has_text(cut(text, '\n').first, "\r")) {
+  if (cut(text, '\n').first.contains("\r")) {
     return bad_input("the lines end with a bare carriage return", "Save it with Unix line ends.");
   }
   return {};
@@ -71,12 +71,12 @@ Result<Settings> read_directives(const std::vector<Word>& words, Source source) 
     const Word& stray = parsed.operands.front();
     const Failure failure = bad_input(fmt::format("'{}' is not an option", stray.text),
                                       "Quote a value that has spaces, and put none around =.");
-    return at(stray.place, blame_lookalike(failure.value(), stray.text));
+    return at(stray.place, blame_lookalike(failure.error(), stray.text));
   }
   for (Setting& setting : parsed.settings) {
     setting.source = source;
     // A no-break space would join the next option to this one, or hide that it is one.
-    if (has_text(setting.words.front(), "\u00A0-") || has_text(setting.name, "\u00A0")) {
+    if (setting.words.front().contains("\u00A0-") || setting.name.contains("\u00A0")) {
       return at(setting.place,
                 blame_lookalike({.cause = "these options run together"}, setting.words.front()));
     }
@@ -116,7 +116,8 @@ class Header {
     }
     for (const std::string_view marker : {"#SBATCH", "#SLURM", "#HETQ"}) {
       if (in_header && line.starts_with(marker)) {
-        if ((directive_bytes_ += line.size()) > kMaxDirectiveBytes)
+        directive_bytes_ += line.size();
+        if (directive_bytes_ > kMaxDirectiveBytes)
           return at(place, bad_input(fmt::format("the directives are longer than {} KiB",
                                                  kMaxDirectiveBytes >> 10),
                                      "Put a long list of nodes in a file, for --nodefile."));

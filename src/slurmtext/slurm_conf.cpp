@@ -75,7 +75,8 @@ class ConfReader {
     }
     const std::string_view file = texts_.emplace_back(path);
     const std::string text = HETQ_TRY(read_file_(path));
-    if ((bytes_ += text.size()) > kMaxBytesInAll) {
+    bytes_ += text.size();
+    if (bytes_ > kMaxBytesInAll) {
       return bad_input(fmt::format("the files together are over {} MiB", kMaxBytesInAll >> 20),
                        "Check that each is included only once.");
     }
@@ -84,7 +85,7 @@ class ConfReader {
     for (const std::string_view raw : split(without_bom(text), '\n')) {
       ++number;
       const std::string_view content = trim(without_comment(raw));
-      if (has_text(trim(raw), "\r") || has_text(content, "\u00A0")) {
+      if (trim(raw).contains("\r") || content.contains("\u00A0")) {
         return at(fmt::format("{}:{}", file, number),
                   blame_lookalike({.cause = "Slurm cannot read this line"}, raw));
       }
@@ -143,7 +144,8 @@ class ConfReader {
       return bad_input("this line describes nodes, but names none", "Start it with NodeName=.");
     }
     Record& defaults = list == nullptr ? records_.config : defaults_[list];
-    if ((settings_ += defaults.fields.size() + record.fields.size()) > kMaxSettings) {
+    settings_ += defaults.fields.size() + record.fields.size();
+    if (settings_ > kMaxSettings) {
       return bad_input(
           fmt::format("the lines and their defaults come to more than {} settings", kMaxSettings),
           "Check that this is a slurm.conf.");

@@ -87,7 +87,7 @@ std::string without_users(std::string_view config) {
   std::string out;
   for (const std::string_view line : split(trim(config), '\n')) {
     const auto [key, value] = cut(line, '=');
-    if (!trim(key).ends_with("User") && !has_text(value, "/home/")) out += std::string(line) + "\n";
+    if (!trim(key).ends_with("User") && !value.contains("/home/")) out += std::string(line) + "\n";
   }
   return out;
 }

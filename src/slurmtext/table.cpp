@@ -69,9 +69,9 @@ void Table::cut_cells(std::string_view row) {
     if (const std::string_view cell = trim(row); cell.starts_with('"')) {
       from = static_cast<size_t>(cell.data() - row.data());
       do {  // Inside quotes, a doubled one stands for itself.
-        from = row.find('"', from + 1);
-      } while (from != std::string_view::npos && row.substr(++from).starts_with('"'));
-      if (from == std::string_view::npos) from = 0;
+        const size_t quote = row.find('"', from + 1);
+        from = quote == std::string_view::npos ? 0 : quote + 1;
+      } while (from > 0 && row.substr(from).starts_with('"'));
     }
     const size_t end = cells_.size() < kMostColumns ? row.find(separator_, from) : SIZE_MAX;
     cells_.push_back(row.substr(0, end));
@@ -91,6 +91,7 @@ bool Table::next() {
     if (overflow_ && cells_.size() > columns_.size()) {
       const auto first = cells_.begin() + static_cast<ptrdiff_t>(*overflow_);
       const auto last = first + static_cast<ptrdiff_t>(cells_.size() - columns_.size());
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): both are views of one row.
       *first = {first->data(), last->data() + last->size()};
       cells_.erase(first + 1, last + 1);
     }

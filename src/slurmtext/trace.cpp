@@ -76,7 +76,7 @@ class SacctReader {
     if (!elapsed_ && !seconds_) return std::nullopt;
     const std::string_view text = table_.cell(seconds_ ? seconds_ : elapsed_);
     if (const auto seconds = to_integer(text); seconds && seconds_) return Duration(*seconds);
-    if (const auto length = parse_duration(text); length && !seconds_ && has_text(text, ":"))
+    if (const auto length = parse_duration(text); length && !seconds_ && text.contains(":"))
       return *length;
     return not_a(seconds_ ? "a number of seconds" : "a run time such as 01:30:00", text);
   }
@@ -259,13 +259,13 @@ Result<Trace> read_trace(std::string_view text, std::string_view file) {
   Result<Table> table = Table::open(text, file, kKnown);
   const std::string header = table ? "" : infer_sacct_header(without_bom(text));
   const std::string headed = header.empty() ? "" : header + std::string(without_bom(text));
-  if (!header.empty() && !has_text(header, "Submit"))
+  if (!header.empty() && !header.contains("Submit"))
     return at(std::string(file), bad_input("it has no header, and no column of submission times",
                                            std::string(kSaveAdvice)));
   if (!header.empty()) table = Table::open(headed, file, kKnown);
   if (!table && !is_swf(without_bom(text))) {
     if (table.error().remedy.empty()) table.error().remedy = kSaveAdvice;
-    return Failure(has_text(text, "\n") ? table.error() : blame_lookalike(table.error(), text));
+    return Failure(text.contains("\n") ? table.error() : blame_lookalike(table.error(), text));
   }
   Trace trace =
       table ? HETQ_TRY(SacctReader(std::move(*table)).read()) : read_swf(without_bom(text));
@@ -287,8 +287,7 @@ std::string trace_text(const std::vector<Job>& jobs) {
       return fmt::format("gres/gpu{}{}={}", type.empty() ? "" : ":", harmless(type), job.gpus);
     };
     std::string constraint = job.constraint;
-    std::ranges::replace_if(
-        constraint, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+    std::ranges::replace_if(constraint, [](char c) { return c == '\n' || c == '\r'; }, ' ');
     text += fmt::format(
         "{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|{}|mem={}M,{}|{}|{}|{}\n", harmless(job.id.text()),
         harmless(job.raw_id), harmless(job.name), harmless(job.user), harmless(job.account),

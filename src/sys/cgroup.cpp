@@ -89,7 +89,7 @@ Status attach_device_filter(const std::string& folder, const std::vector<dev_t>&
 Status deny_devices(const std::string& folder, const Strings& paths) {
   std::vector<dev_t> denied;
   for (const std::string& path : paths) {
-    struct stat file {};
+    struct stat file{};
     if (stat(path.c_str(), &file) == 0 && S_ISCHR(file.st_mode)) denied.push_back(file.st_rdev);
   }
   if (denied.empty()) return {};

@@ -86,9 +86,7 @@ Status publish_files(const std::vector<std::pair<std::string, std::string_view>>
   for (const auto& [path, text] : files) {
     const std::string target = real_path(path);
     drafts.push_back(HETQ_TRY(TemporaryFolder::beside(target)));
-    struct stat old {
-      .st_mode = 0644
-    };
+    struct stat old{.st_mode = 0644};
     const bool exists = stat(target.c_str(), &old) == 0;
     const Fd file = open_file(drafts.back().path() + "/draft", O_WRONLY | O_CREAT);
     if (!file || !write_all(file.get(), text) || fchmod(file.get(), old.st_mode & 0777) != 0 ||

@@ -41,7 +41,7 @@ class SocketLink final : public Link, public std::enable_shared_from_this<Socket
 
   void close() override {
     std::error_code ignored;
-    socket_.close(ignored);
+    static_cast<void>(socket_.close(ignored));
   }
 
   void read() {
@@ -74,7 +74,8 @@ class SocketLink final : public Link, public std::enable_shared_from_this<Socket
       unsent_.erase(0, socket_.write_some(asio::buffer(unsent_), error));
     writing_ = error == asio::error::would_block;
     if (!writing_) unsent_ = std::string();
-    if (!within_allowance()) socket_.shutdown(Protocol::socket::shutdown_both, error);
+    if (!within_allowance())
+      static_cast<void>(socket_.shutdown(Protocol::socket::shutdown_both, error));
     if (!writing_) return;
     socket_.async_wait(Protocol::socket::wait_write,
                        [self = shared_from_this()](std::error_code failed) {

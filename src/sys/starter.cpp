@@ -165,7 +165,7 @@ Result<pid_t> Starter::start(const Program& program) {
 std::optional<Starter::Trouble> Starter::trouble() const {
   if (shared_->error == 0) return std::nullopt;
   errno = shared_->error;
-  return Trouble{os_failure(shared_->action.data()).value().cause,
+  return Trouble{os_failure(shared_->action.data()).error().cause,
                  shared_->in_exec ? shared_->error : 0};
 }
 

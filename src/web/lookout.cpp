@@ -45,7 +45,7 @@ Status Lookout::read() {
   if (reading) latest_ = *reading;
   latest_.failed = !reading;
   latest_.attempts = attempts;
-  return reading.map([](const Reading&) {});
+  return reading.transform([](const Reading&) {});
 }
 
 void Lookout::keep_reading() {

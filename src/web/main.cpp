@@ -78,7 +78,7 @@ Status serve(const Settings& options) {
     return asks_picker(request) ? std::nullopt : std::optional(reply(request));
   };
   const auto announce = [&](int port) {
-    const std::string host = has_text(address.host, ":") ? "[" + address.host + "]" : address.host;
+    const std::string host = address.host.contains(":") ? "[" + address.host + "]" : address.host;
     log_line(fmt::format("serving http://{}:{}/", host, port));
   };
   HETQ_TRY(serve_http(address.host, address.port, {quick, reply, announce}));

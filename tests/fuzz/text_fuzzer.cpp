@@ -58,7 +58,7 @@ TemporaryFolder folder_of(std::string_view text) {
   TemporaryFolder folder = TemporaryFolder::make().value();
   for (const std::string_view file : split(text, "\n--- ")) {
     const auto [name, content] = cut(file, '\n');
-    if (has_text(name, "..")) continue;
+    if (name.contains("..")) continue;
     const std::string path = folder.path() + "/" + std::string(name);
     if (make_private_folder(parent_folder(path))) std::ignore = replace_file(path, content);
   }
@@ -116,7 +116,7 @@ Status feed_conf(std::string_view text) {
 
 Status ask_picker(const Form& form, Still& site) {
   const Strings flags = HETQ_TRY(flags_of(form, {}));
-  require(!has_text(answer_html(HETQ_TRY(answer_to(flags, site)), flags), "<script"));
+  require(!answer_html(HETQ_TRY(answer_to(flags, site)), flags).contains("<script"));
   return {};
 }
 
@@ -132,7 +132,7 @@ Status feed_snapshot(std::string_view text) {
 Status feed_form(std::string_view text) {
   Form form;
   for (const std::string_view line : split(text, '\n')) form.emplace(cut(line, '='));
-  require(!has_text(form_html(form, hpcats(), {}), "<script"));
+  require(!form_html(form, hpcats(), {}).contains("<script"));
   return ask_picker(form, example_site("vacc"));
 }
 

@@ -239,7 +239,7 @@ TEST(GpuCode, ReadsEveryVersionOfHipBundleAndSurvivesDamage) {
         static_cast<char>(Draw::number(0, 255));
     GpuCode found;
     const Status read = add_hip_code(section_of(damaged), found);
-    return read || has_text(read.error().cause, "corrupt") ? "" : read.error().cause;
+    return read || read.error().cause.contains("corrupt") ? "" : read.error().cause;
   });
 }
 

@@ -97,7 +97,7 @@ TEST(Import, GeneratingFromAnImportLosesNothingAndComesToRest) {
     }
     for (const char* word : {"TmpDisk=100", "MemSpecLimit=2000", "NodeAddr=d,c,b,a", "State=CLOUD",
                              "State=INACTIVE", "FORCE:4", "no_consume", "Weight=7", "a fan"}) {
-      if (has_text(conf, word) && !has_text(first.slurm, word))
+      if (conf.contains(word) && !first.slurm.contains(word))
         return fmt::format("{} is lost from\n{}", word, first.slurm);
     }
     const GeneratedConf second = generated(imported(first.slurm, first.gres));

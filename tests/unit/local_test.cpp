@@ -28,7 +28,7 @@ TEST(ControlText, FoldedTasksReadBack) {
   for_all([]() -> std::string {
     std::string text = Draw::text({"0", "1", "7", "20", "-", "-", ",", ":", "%", "[", "]"}, 9);
     const auto array = parse_array(text);
-    if (!array) return has_text(array.error().cause, "array") ? "" : array.error().cause;
+    if (!array) return array.error().cause.contains("array") ? "" : array.error().cause;
     return must(parse_array(fold_tasks(array->tasks))).tasks == array->tasks ? "" : text;
   });
   EXPECT_EQ(fold_tasks(must(parse_array("9,1-7:2%3")).tasks), "1-9:2");
@@ -157,7 +157,7 @@ TEST(Environment, EachVendorGetsItsOwnVariableAndNoOther) {
     Strings lines =
         script_environment(job, {}, {"HIP_VISIBLE_DEVICES=1", "CUDA_VISIBLE_DEVICES=0"});
     std::erase_if(lines, [](const std::string& line) {
-      return !has_text(line, "VISIBLE") && !has_text(line, "MASK");
+      return !line.contains("VISIBLE") && !line.contains("MASK");
     });
     return lines;
   };

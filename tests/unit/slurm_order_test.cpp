@@ -168,8 +168,9 @@ TEST(SlurmOrder, EveryJobRunsAndNoGpuIsGivenTwice) {
         if (other.start > played[i].start || other.end <= played[i].start) continue;
         for (const Share& share : other.room.shares) {
           const auto is_new = [&](int gpu) { return taken.emplace(share.node, gpu).second; };
+          cpus[share.node] += share.cpus;
           if (!std::ranges::all_of(share.gpus, is_new) ||
-              (cpus[share.node] += share.cpus) > cluster.nodes[share.node].hardware->cpus)
+              cpus[share.node] > cluster.nodes[share.node].hardware->cpus)
             return fmt::format("a node is over-allocated when job {} starts", i);
         }
       }

@@ -11,11 +11,11 @@ namespace hetq {
 
 const GpuCatalogue& catalogue() { return *builtin_catalogue(); }
 
-const Cluster& example(const std::string& name) {
+const Cluster& example(const char* name) {
   static std::map<std::string, Cluster> read;
   if (!read.contains(name)) {
-    read[name] = must(
-        open_files(HETQ_SOURCE_DIR "/examples/" + name + ".toml", "")->cluster(Detail::kAccess));
+    read[name] = must(open_files(HETQ_SOURCE_DIR "/examples/" + std::string(name) + ".toml", "")
+                          ->cluster(Detail::kAccess));
   }
   return read[name];
 }

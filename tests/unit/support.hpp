@@ -33,7 +33,7 @@ std::string message(const Result<T>& result) {
 
 const GpuCatalogue& catalogue();
 /// examples/NAME.toml.
-const Cluster& example(const std::string& name);
+const Cluster& example(const char* name);
 Cluster from_conf(const std::string& text);
 
 /// Flags are separated by spaces.

@@ -48,7 +48,7 @@ Result<int> run_sacctmgr(const Arguments& arguments, const Client& client) {
     const auto [key, value] = cut(words[i], '=');
     if (abbreviates(key, "format") && !value.empty()) format = value;
     if ((abbreviates(key, "names") || abbreviates(key, "users")) && !value.empty()) user = value;
-    if (!has_text(words[i], "=") && !lower(key).starts_with("with") && lower(key) != "where")
+    if (!words[i].contains("=") && !lower(key).starts_with("with") && lower(key) != "where")
       user = key;
   }
   return print_accounts(HETQ_TRY(client.describe()).cluster, user, format, arguments);

@@ -52,7 +52,7 @@ Status sort_rows(std::vector<const Row*>& rows, const std::array<Field<Row>, Cou
       std::string text = field->value(*row);
       std::erase(text, '[');  // A range of nodes stands where its first would.
       const auto length =
-          has_text(text, ":") ? parse_duration(text).value_or(Duration(0)) : Duration(0);
+          text.contains(":") ? parse_duration(text).value_or(Duration(0)) : Duration(0);
       const double number =
           to_number(cut(text, '_').first).value_or(static_cast<double>(length.count()));
       keyed.emplace_back(std::pair(number, number != 0 ? "" : std::move(text)), row);

@@ -54,7 +54,7 @@ Result<int> refuse(Error error, const Submission& submission, const Client& clie
   const auto local = at_terminal || error.place.empty() ? client.describe() : Failure(error);
   const Error reason = local ? explain_refusal(error, submission, local->cluster) : error;
   // A site with composable pools has the submit hook, which gives the reason too.
-  if (at_terminal || has_text(reason.cause, "; pool ")) {
+  if (at_terminal || reason.cause.contains("; pool ")) {
     say(fmt::format("{}: {}", name, describe(reason)));
   } else if (error.place == "partition") {
     say(fmt::format("{}: error: invalid partition specified: {}", name,
@@ -111,13 +111,13 @@ Result<int> launch(SlurmCommand command, const Strings& arguments, const Client&
     return 0;
   }
   for (const Setting& setting : submission.settings()) {
-    if (!setting.known) return bad_option(unknown_option(setting, rules).value());
+    if (!setting.known) return bad_option(unknown_option(setting, rules).error());
     if (setting.name == "dry-run" || setting.name == "json" ||
         (is_own_option(setting.name) && setting.source == Source::kFlag &&
          !contains(Strings{"site", "choose", "speeds", "share-gpu"}, setting.name)))
       return bad_option(
           bad_input(fmt::format("--{} is an option of hetq's own commands", setting.name), "")
-              .value());
+              .error());
   }
   if (!submission.program.empty())
     return bad_input("This does not look like a batch script", "Use --wrap, or `hetq submit`.");

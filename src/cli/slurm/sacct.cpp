@@ -211,7 +211,7 @@ Result<int> run_sacct(const Arguments& arguments, const Client& client) {
       std::ranges::any_of(fields, [](auto* field) { return field->title == "Cluster"; });
   const std::string cluster = shows_cluster ? HETQ_TRY(client.describe()).cluster.name : "";
   const bool only_steps =
-      !named.empty() && std::ranges::all_of(named, [](auto& item) { return has_text(item, "."); });
+      !named.empty() && std::ranges::all_of(named, [](auto& item) { return item.contains("."); });
   AccountingTable table(std::move(columns), arguments);
   std::vector<ListedJob> jobs = HETQ_TRY(client.list(
       {HETQ_TRY(job_ids(join(named, ","))), {}, since, false, arguments.has("duplicates")}));

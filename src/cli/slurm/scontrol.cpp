@@ -159,7 +159,7 @@ Result<int> run_scontrol(const Arguments& arguments, const Client& client) {
     return lower(value) == "job" || lower(value) == "jobid";
   });
   if (abbreviates(verb, "show", 3) && words.size() > 1) {
-    const bool named = words.size() > 2 || has_text(words[1], "=");
+    const bool named = words.size() > 2 || words[1].contains("=");
     return show(pairs[0].name,
                 named ? std::optional(words.size() > 2 ? words[2] : pairs[0].value) : std::nullopt,
                 arguments, client);
@@ -185,7 +185,7 @@ Result<int> run_scontrol(const Arguments& arguments, const Client& client) {
   if (abbreviates(verb, "delete", 3) && find_key(pairs, "reservationname") != nullptr)
     return client
         .call({.operation = Operation::kUnreserve, .reservation = Reservation{values.back()}})
-        .map([](auto&&) { return 0; });
+        .transform([](auto&&) { return 0; });
   if (abbreviates(verb, "write", 2)) return write_script(words, client);
   if (abbreviates(verb, "version", 4)) return print_about({{"version"}}, "", {}) ? 0 : 1;
   if (abbreviates(verb, "ping", 3)) {

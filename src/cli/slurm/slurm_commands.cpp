@@ -79,7 +79,7 @@ bool print_about(const Settings& settings, std::string_view usage,
 std::string time_text(std::optional<Time> time, std::string_view otherwise) {
   static const std::string format = env_value("SLURM_TIME_FORMAT");
   if (!time) return std::string(otherwise);
-  return format_time(*time, has_text(format, "%") ? format.c_str() : "%FT%T");
+  return format_time(*time, format.contains("%") ? format.c_str() : "%FT%T");
 }
 
 std::string date_line() { return format_time(clock_now(), "%a %b %d %T %Y\n"); }

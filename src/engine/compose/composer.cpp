@@ -96,7 +96,7 @@ Result<Composer::Outcome> Composer::round(const std::string& name, Journal& jour
   PoolRecord& record = journal.of(name);
   if (record.change) {
     say_(fmt::format("taking up a change of pool {} that was cut short", name));
-    return carry_out_change(site_, pool, journal, say_).map([] { return Outcome::kChanged; });
+    return carry_out_change(site_, pool, journal, say_).transform([] { return Outcome::kChanged; });
   }
   const Layout layout = HETQ_TRY(PoolFabric(pool).layout());
   const Nodes nodes = HETQ_TRY(nodes_.read(pool.hosts));
@@ -127,12 +127,12 @@ Result<Composer::Outcome> Composer::round(const std::string& name, Journal& jour
     return hosts.empty() && wrong.empty() ? Outcome::kSettled : Outcome::kDraining;
   say_(fmt::format("moving {} of pool {} {}", counted(view.plan.moves, "GPU"), name,
                    aim_words(view)));
-  return carry_out_change(site_, pool, journal, say_).map([] { return Outcome::kChanged; });
+  return carry_out_change(site_, pool, journal, say_).transform([] { return Outcome::kChanged; });
 }
 
 Status Composer::let_go(const std::string& pool, Journal& journal) const {
   if (journal.of(pool).change) return {};
-  return hold(pool_named(pool), {}, {}).map([](bool) {});
+  return hold(pool_named(pool), {}, {}).transform([](bool) {});
 }
 
 }  // namespace hetq

@@ -26,10 +26,10 @@ Result<std::map<std::string, DynamicNode>> DynamicNodes::read(const Strings& hos
   std::map<std::string, DynamicNode> nodes;
   for (const Record& record : parse_scontrol(output.out, "NodeName", "scontrol show node")) {
     const std::string state = lower(record.get("State"));
-    if (!contains(hosts, record.get("NodeName")) || has_text(state, "future")) continue;
+    if (!contains(hosts, record.get("NodeName")) || state.contains("future")) continue;
     const auto any = [&](std::initializer_list<std::string_view> words) {
       return std::ranges::any_of(words,
-                                 [&](std::string_view word) { return has_text(state, word); });
+                                 [&](std::string_view word) { return state.contains(word); });
     };
     Hardware hardware;
     HETQ_TRY(add_gres(record.get("Gres"), hardware));
@@ -54,7 +54,7 @@ Status DynamicNodes::resume(const std::string& host) const {
 
 Status DynamicNodes::remove(const std::string& host) const {
   Status removed = slurm_.change({"scontrol", "delete", "NodeName=" + host}, kComposersOnly);
-  return !removed && has_text(removed.error().cause, "Invalid node name") ? Status() : removed;
+  return !removed && removed.error().cause.contains("Invalid node name") ? Status() : removed;
 }
 
 Status DynamicNodes::keep_position(const std::string& host) const {

@@ -121,7 +121,7 @@ Status PoolFabric::move_to(const Layout& target,
 }
 
 Status PoolFabric::release(const std::string& host) const {
-  return call(pool_.host_command, {"release", host}).map([](const std::string&) {});
+  return call(pool_.host_command, {"release", host}).transform([](const std::string&) {});
 }
 
 Status PoolFabric::verify(const std::string& host, int gpus) const {
@@ -138,7 +138,7 @@ Status PoolFabric::verify(const std::string& host, int gpus) const {
 Status PoolFabric::register_host(const std::string& host, const std::string& node_conf,
                                  const std::string& gres_conf) const {
   return call(pool_.host_command, {"register", host, node_conf}, gres_conf)
-      .map([](const std::string&) {});
+      .transform([](const std::string&) {});
 }
 
 bool PoolFabric::in_use(const std::string& host) const {

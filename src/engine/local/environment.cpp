@@ -57,7 +57,7 @@ class Variables {
 
 /// Slurm's "4(x2),1".
 template <typename Item>
-std::string run_lengths(const std::vector<Item>& items, int Item::*count) {
+std::string run_lengths(const std::vector<Item>& items, int Item::* count) {
   Strings runs;
   for (size_t first = 0, end = 0; first < items.size(); first = end) {
     while (end < items.size() && items[end].*count == items[first].*count) ++end;

@@ -22,7 +22,7 @@ LocalPaths LocalPaths::for_everyone() {
 }
 
 bool LocalPaths::is_shared() const {
-  struct stat info {};
+  struct stat info{};
   return stat(folder.c_str(), &info) == 0 && info.st_uid == 0 && (info.st_mode & S_IXOTH) != 0;
 }
 

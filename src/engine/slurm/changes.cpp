@@ -84,7 +84,7 @@ Result<std::vector<JobId>> retry_jobs(const SlurmCommands& slurm, const std::vec
     const Command query = slurm_query({"squeue", "--all", "--noheader", "--array", "--states=all",
                                        "--format=%i", fmt::format("--jobs={}", number)});
     const CommandOutput known = HETQ_TRY(slurm.run(query));
-    if (!has_text(known.err, "Invalid job id")) HETQ_TRY(check_call(query, known));
+    if (!known.err.contains("Invalid job id")) HETQ_TRY(check_call(query, known));
     const auto lines = split(known.out, '\n');
     const std::set<std::string_view> live(lines.begin(), lines.end());
     Strings again;

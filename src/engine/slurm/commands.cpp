@@ -50,7 +50,7 @@ Status SlurmCommands::change(Strings argv, std::string remedy) const {
   const Command command = slurm_query(std::move(argv));
   const CommandOutput output = HETQ_TRY(run(command));
   if (output.timed_out || says_unreachable(output.err)) return check_call(command, output);
-  if (output.status == 0 && !has_text(output.err, "error")) return {};
+  if (output.status == 0 && !output.err.contains("error")) return {};
   return answer_no(
       "Slurm refused: " + slurm_complaint(output.err.empty() ? output.out : output.err),
       std::move(remedy));
@@ -110,11 +110,11 @@ bool says_unreachable(std::string_view error) {
                          "Protocol authentication",
                          "configuration source",
                          "Munge"};
-  return std::ranges::any_of(signs, [&](const std::string& sign) { return has_text(error, sign); });
+  return std::ranges::any_of(signs, [&](const std::string& sign) { return error.contains(sign); });
 }
 
 bool says_unconfigured(std::string_view error) {
-  return has_text(error, "Could not establish a configuration source");
+  return error.contains("Could not establish a configuration source");
 }
 
 std::string slurm_complaint(std::string_view error) {

@@ -33,7 +33,7 @@ Result<Snapshot> save_slurm(const SlurmCommands& slurm, Strings& warnings) {
                 true));
   snapshot[saved::kJobs] = query.as_scontrol(snapshot[saved::kJobs]);
   const Record config = parse_scontrol_config(snapshot[saved::kConfig], "");
-  if (!has_text(config.get("AccountingStorageType"), "slurmdbd")) return snapshot;
+  if (!config.get("AccountingStorageType").contains("slurmdbd")) return snapshot;
   std::vector<std::pair<const char*, Command>> tables = {
       {saved::kQos, slurm_query(qos_command())},
       {saved::kAssociations,

@@ -32,7 +32,7 @@ Failure refusal(const Submission& submission, const CommandOutput& output) {
     return may_be_queued("Slurm did not answer" + (said.empty() ? "" : ": " + said));
   }
   for (const Setting& setting : submission.settings()) {
-    if (!setting.known && has_text(output.err, "--" + setting.name)) {
+    if (!setting.known && output.err.contains("--" + setting.name)) {
       return unknown_option(setting, job_option_rules(submission.command));
     }
   }
@@ -80,7 +80,7 @@ class SlurmEngine final : public Engine {
     }
     read_associations(outputs[kAssociations].out, cluster.name, *cluster.user);
     if (outputs[kAssociations].status != 0 &&
-        has_text(records.config.get("AccountingStorageType"), "slurmdbd")) {
+        records.config.get("AccountingStorageType").contains("slurmdbd")) {
       cluster.warnings.push_back("your accounts are unknown, because sacctmgr failed: " +
                                  slurm_complaint(outputs[kAssociations].err));
     }
@@ -96,7 +96,7 @@ class SlurmEngine final : public Engine {
     }
     if (cluster.nodes.empty())
       cluster.warnings.emplace_back("Slurm shows you no nodes; PrivateData may hide them");
-    has_accounting_ = has_text(records.config.get("AccountingStorageType"), "slurmdbd");
+    has_accounting_ = records.config.get("AccountingStorageType").contains("slurmdbd");
     if (detail == Detail::kInventory && has_accounting_) {
       const CommandOutput accounts =
           HETQ_TRY(slurm_.run(slurm_query(associations_command(cluster.name))));
@@ -116,7 +116,7 @@ class SlurmEngine final : public Engine {
     live_filters.emplace_back("--states=all");
     const Command live = squeue(query, live_filters);
     const CommandOutput output = HETQ_TRY(slurm_.run(live));
-    if (!has_text(output.err, "Invalid job id")) HETQ_TRY(check_call(live, output));
+    if (!output.err.contains("Invalid job id")) HETQ_TRY(check_call(live, output));
     std::vector<Job> jobs = query.read_squeue(output.out);
     if (filter.live) return jobs;
 
@@ -126,7 +126,7 @@ class SlurmEngine final : public Engine {
     std::vector<JobId> wanted = filter.ids;
     // The queue forgets an array's finished tasks, as it does any job.
     for (const Job& job : filter.ids.empty() && !filter.since ? jobs : std::vector<Job>()) {
-      if (has_text(job.id.text(), "_")) wanted.emplace_back(std::to_string(job.id.number()));
+      if (job.id.text().contains("_")) wanted.emplace_back(std::to_string(job.id.number()));
     }
     if (filter.since || std::ranges::any_of(wanted, in_part_forgotten)) {
       if (filter.ids.empty()) {
@@ -182,7 +182,7 @@ class SlurmEngine final : public Engine {
   Result<Snapshot> save(Strings& warnings) override {
     Snapshot snapshot = HETQ_TRY(save_slurm(slurm_, warnings));
     const Record config = parse_scontrol_config(snapshot[saved::kConfig], "");
-    if (has_text(config.get("AccountingStorageType"), "slurmdbd"))
+    if (config.get("AccountingStorageType").contains("slurmdbd"))
       snapshot[saved::kHistory] = trace_text(cached_history(
           slurm_, std::string(config.get("ClusterName")), read_policy(config).hides_jobs));
     return snapshot;

@@ -57,7 +57,7 @@ Launch launch_of(const Submission& submission) {
   if (!submission.operands.empty())
     launch.arguments.assign(submission.operands.begin() + 1, submission.operands.end());
   // A script that starts steps needs an srun, and where there is none, none is shadowed.
-  if (has_text(launch.script, "srun") && find_on_path("srun", X_OK).empty()) {
+  if (launch.script.contains("srun") && find_on_path("srun", X_OK).empty()) {
     for (std::string& entry : launch.environment) {
       if (entry.starts_with("PATH=") && !slurm_commands_folder().empty())
         entry += ":" + slurm_commands_folder();
@@ -97,7 +97,7 @@ Status check_job_files(const Submission& submission) {
     std::string pattern = setting != nullptr ? setting->value : "";
     if (pattern.empty() && option == "output" && submission.command == SlurmCommand::kSbatch)
       pattern = "slurm-%j.out";
-    if (pattern.empty() || lower(pattern) == "none" || has_text(parent_folder(pattern), "%"))
+    if (pattern.empty() || lower(pattern) == "none" || parent_folder(pattern).contains("%"))
       continue;
     const std::string path = expand_file_pattern(pattern, job);
     if (access((path_exists(path) ? path : parent_folder(path)).c_str(), W_OK) == 0 &&
@@ -177,7 +177,7 @@ Strings exported_environment(const Submission& submission, bool new_identity) {
                  (own ? parent_folder(srun) + ":" : "") + "/usr/local/bin:/usr/bin:/bin");
   }
   for (const std::string& item : items) {
-    if (has_text(item, "=")) set_variable(environment, cut(item, '=').first, cut(item, '=').second);
+    if (item.contains("=")) set_variable(environment, cut(item, '=').first, cut(item, '=').second);
   }
   if (new_identity)
     environment.insert(environment.end(),

@@ -42,8 +42,8 @@ class LocalEngine final : public Engine {
                const Progress& progress) override {
     if (remote() == nullptr)
       return try_locally(client_, asking_for(submission, request), Voice::kHetq, progress)
-          .map([](const Reply&) {});
-    return submit_there(submission, request, {"--dry-run"}, progress).map([](int) {});
+          .transform([](const Reply&) {});
+    return submit_there(submission, request, {"--dry-run"}, progress).transform([](int) {});
   }
 
   Result<int> submit(const Submission& submission, const Request& request,

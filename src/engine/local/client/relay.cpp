@@ -73,7 +73,7 @@ bool Relay::forward(Output& output) {
   output.line += *block;
   const bool ended = block->empty();
   // Output with no line ends in it must not pile up.
-  const bool all = ended || (output.line.size() >= kBlockBytes && !has_text(output.line, "\n"));
+  const bool all = ended || (output.line.size() >= kBlockBytes && !output.line.contains("\n"));
   const size_t size = all ? output.line.size() : output.line.rfind('\n') + 1;
   std::string text;
   for (size_t first = 0; first < size;) {

@@ -13,7 +13,7 @@ using Why = Refusal::Why;
 
 Error error_for(Why why, const std::string& id) {
   const auto no = [&](std::string_view what, const char* remedy) {
-    return answer_no(fmt::format("job {} {}", id, what), remedy).value();
+    return answer_no(fmt::format("job {} {}", id, what), remedy).error();
   };
   switch (why) {
     case Why::kDenied:
@@ -30,7 +30,7 @@ Error error_for(Why why, const std::string& id) {
     default:
       return answer_no(fmt::format("there is no job {}", id),
                        "`hetq jobs --all` lists recent jobs.")
-          .value();
+          .error();
   }
 }
 

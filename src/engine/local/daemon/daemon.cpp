@@ -35,7 +35,7 @@ Result<Fd> claim_folder(const LocalPaths& paths, bool shared) {
                      "`hetq daemon --stop` ends it; its jobs carry on.");
   }
   for (const std::string& folder : {paths.folder, paths.keepers()}) {
-    struct stat info {};
+    struct stat info{};
     if (stat(folder.c_str(), &info) != 0 || info.st_uid != getuid())
       return engine_failure(folder + " belongs to another user",
                             "Set HETQ_HOME to a folder of your own.");

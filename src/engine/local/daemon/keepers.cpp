@@ -41,7 +41,7 @@ Status Keepers::take(JobRecord& job, std::vector<Vacated>& vacated) {
 }
 
 Result<std::string> Keepers::spawn() {
-  const std::string name = random_word().substr(0, 12);
+  std::string name = random_word().substr(0, 12);
   const std::string folder = paths_.keeper(name);
   const auto start = [&]() -> Status {
     HETQ_TRY(make_private_folder(folder));

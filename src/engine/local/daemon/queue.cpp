@@ -254,9 +254,9 @@ Status Queue::keeper_done(JobKey key, std::optional<Report> report, bool seen_li
       (interrupted || outcome.state == JobState::kPending || job.run.ending == JobState::kRequeued))
     outcome.state = *job.run.ending;
   if (outcome.state == JobState::kPending) {
-    if (seen_live && !outcome.reason.empty()) setback_ = engine_failure(outcome.reason, "").value();
+    if (seen_live && !outcome.reason.empty()) setback_ = engine_failure(outcome.reason, "").error();
     if (seen_live && !named)
-      setback_ = engine_failure("a keeper exited before it took its job", "").value();
+      setback_ = engine_failure("a keeper exited before it took its job", "").error();
     return put_back(std::move(job));
   }
   if (outcome.state == JobState::kRequeued ||

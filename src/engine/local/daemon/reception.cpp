@@ -72,7 +72,7 @@ void Reception::admit(Fd socket) {
       guest.visits.insert(guest.visits.end(), std::make_shared<Visit>(Visit{guest.principal}));
   (*place)->caller.pid = peer.pid;
   const auto left = [this, &guest, place] {
-    const std::shared_ptr<Visit> visit = *place;
+    const std::shared_ptr<Visit> visit = std::move(*place);
     guest.visits.erase(place);
     visit->gone = true;
     if (visit->on_leaving) std::exchange(visit->on_leaving, {})();

@@ -86,8 +86,7 @@ class Store::Database {
 
   template <typename... Values>
   Status run(const char* text, const Values&... values) {
-    return each(
-        text, [](SQLite::Statement&) { return Status(); }, values...);
+    return each(text, [](SQLite::Statement&) { return Status(); }, values...);
   }
 
   /// The record in the first column of the one row.
@@ -108,7 +107,9 @@ class Store::Database {
   Status visit(const char* text, const Visitor& visitor, const Values&... values) {
     return each(
         text,
-        [&](SQLite::Statement& row) { return record_in<JobRecord>(row.getColumn(0)).map(visitor); },
+        [&](SQLite::Statement& row) {
+          return record_in<JobRecord>(row.getColumn(0)).transform(visitor);
+        },
         values...);
   }
 
