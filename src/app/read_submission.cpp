@@ -111,7 +111,7 @@ std::string opaque_part(const Submission& submission) {
 
 OptionRules submission_rules(Purpose purpose) {
   OptionRules rules = job_option_rules(slurm_command_for(purpose));
-  rules.stop_at_operand = purpose != Purpose::kFit;
+  if (purpose == Purpose::kFit) rules.command_at.reset();
   return rules;
 }
 

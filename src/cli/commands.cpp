@@ -125,6 +125,7 @@ struct CommandEntry {
   std::optional<Purpose> purpose;
   std::vector<OptionSpec> options;
   Result<int> (*run)(const Invocation&) = nullptr;
+  std::optional<size_t> command_at;  ///< As in OptionRules.
 };
 
 const std::vector<CommandEntry>& commands() {
@@ -172,7 +173,7 @@ const std::vector<CommandEntry>& commands() {
         {"models", 0, kRequired},
         {"show-names"}},
        serve_command},
-      {"rehearse", {}, {{"accounts", 'A', kRequired}, {"quiet", 'Q'}}, rehearse_command},
+      {"rehearse", {}, {{"accounts", 'A', kRequired}, {"quiet", 'Q'}}, rehearse_command, 1},
       {"discover", {}, with_output_options({{"save", 0, kRequired}}), discover_command},
       {"snapshot",
        {},
@@ -195,7 +196,7 @@ Result<int> printed(const std::string& text) {
 
 Result<int> run_entry(const CommandEntry& command, const Strings& arguments) {
   if (!command.purpose) {
-    const Invocation call = HETQ_TRY(invocation(arguments, command.options));
+    const Invocation call = HETQ_TRY(invocation(arguments, options_of_command(command.name)));
     return call.has("help") ? printed(command_help(command.name)) : command.run(call);
   }
   const Submission submission = HETQ_TRY(read_submission(*command.purpose, arguments));
@@ -215,7 +216,7 @@ Strings command_names() {
 OptionRules options_of_command(std::string_view name) {
   const auto command = std::ranges::find(commands(), name, &CommandEntry::name);
   if (command == commands().end()) return {general_options()};
-  if (!command->purpose) return {general_options(command->options)};
+  if (!command->purpose) return {general_options(command->options), command->command_at};
   return submission_rules(*command->purpose);
 }
 
@@ -225,7 +226,7 @@ Result<int> dispatch(Strings arguments) {
     return complete_command({arguments.begin() + 1, arguments.end()});
   if (arguments.size() == 2 && arguments[0] == "write-man-pages")
     return write_man_pages(arguments[1]).transform([] { return 0; });
-  const OptionRules general{general_options({{"version", 'V'}}), true};
+  const OptionRules general{general_options({{"version", 'V'}}), 0};
   const ParsedOptions parsed = HETQ_TRY(parse_options(as_words(arguments), general));
   if (find_setting(parsed.settings, "version") != nullptr) return printed(version_text() + "\n");
   if (parsed.operands.empty()) return printed(general_help());

@@ -71,6 +71,7 @@ struct Typed {
   OptionRules rules = {general_options()};
   Settings settings;
   std::string awaited;  ///< The option whose value comes next.
+  size_t operands = 0;
   bool past_options = false;
 
   [[nodiscard]] const OptionSpec* option_in(std::string_view word) const {
@@ -93,7 +94,7 @@ struct Typed {
       command += (command.empty() ? "" : " ") + word;
       rules = options_of_command(command);
     } else {
-      past_options = rules.stop_at_operand;
+      past_options = rules.command_at == operands++;
     }
   }
 };

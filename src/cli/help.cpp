@@ -377,7 +377,7 @@ Serve a read-only page of which GPUs are free and where a job can run, and
      R"(  hetq serve
   hetq serve --on examples/vacc.toml --listen 8000
 )"},
-    {"rehearse", R"(Usage: hetq rehearse [OPTION]... SITE [-- COMMAND [ARGUMENT]...]
+    {"rehearse", R"(Usage: hetq rehearse [OPTION]... SITE [COMMAND [ARGUMENT]...]
 Start a shell, or one command, in which sbatch, srun and the rest of Slurm's
 commands reach a private copy of SITE: a site file, a slurm.conf or a snapshot.
 Jobs really run, on this machine. Its nodes are stand-ins, with no GPU behind

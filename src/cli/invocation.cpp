@@ -9,9 +9,8 @@ std::vector<OptionSpec> general_options(std::vector<OptionSpec> specs) {
   return specs;
 }
 
-Result<Invocation> invocation(const Strings& arguments, std::vector<OptionSpec> specs) {
-  ParsedOptions parsed =
-      HETQ_TRY(parse_options(as_words(arguments), {general_options(std::move(specs))}));
+Result<Invocation> invocation(const Strings& arguments, const OptionRules& rules) {
+  ParsedOptions parsed = HETQ_TRY(parse_options(as_words(arguments), rules));
   Invocation result{std::move(parsed.settings)};
   for (Word& word : parsed.operands) result.operands.push_back(std::move(word.text));
   return result;

@@ -23,7 +23,7 @@ struct Invocation {
 /// `specs`, and what every command takes: --on, --site, --json and --help.
 std::vector<OptionSpec> general_options(std::vector<OptionSpec> specs = {});
 
-Result<Invocation> invocation(const Strings& arguments, std::vector<OptionSpec> specs);
+Result<Invocation> invocation(const Strings& arguments, const OptionRules& rules);
 
 Status no_operands(const Invocation& call);
 Result<std::vector<JobId>> job_ids(const Strings& operands);

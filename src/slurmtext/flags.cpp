@@ -271,7 +271,7 @@ std::string_view command_name(SlurmCommand command) {
 }
 
 OptionRules job_option_rules(SlurmCommand command) {
-  OptionRules rules{{kOwnOptions.begin(), kOwnOptions.end()}, true, true};
+  OptionRules rules{{kOwnOptions.begin(), kOwnOptions.end()}, 0, true};
   for (const Flag& flag : kFlags) {
     if (takes(command, flag)) rules.specs.push_back(flag.spec);
   }

@@ -28,8 +28,8 @@ class Reader {
         only_operands = true;
         ++next_;
       } else if (only_operands || word.text.size() < 2 || word.text[0] != '-') {
+        only_operands |= rules_.command_at == parsed_.operands.size();
         parsed_.operands.push_back(word);
-        only_operands |= rules_.stop_at_operand;
         ++next_;
       } else {
         HETQ_TRY(at(word.place, read_word()));

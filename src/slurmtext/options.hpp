@@ -2,6 +2,7 @@
 // hetq's own commands use the same reader, so every command treats options alike.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -55,8 +56,9 @@ struct ParsedOptions {
 
 struct OptionRules {
   std::vector<OptionSpec> specs;
-  bool stop_at_operand = false;  ///< Everything from the first operand on is an operand.
-  bool keep_unknown = false;     ///< Unknown long options become settings instead of errors.
+  /// The index of an operand that names a command, whose own words all the rest are.
+  std::optional<size_t> command_at;
+  bool keep_unknown = false;  ///< Unknown long options become settings instead of errors.
 };
 
 Result<ParsedOptions> parse_options(std::span<const Word> words, const OptionRules& rules);

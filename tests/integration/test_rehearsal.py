@@ -226,6 +226,12 @@ def rehearse(hetq, site, script, *flags, **options):
     return hetq("rehearse", *flags, EXAMPLES / f"{site}.toml", "--", "sh", "-c", script, **options)
 
 
+def test_flags_after_the_command_are_its_own(hetq):
+    srun = "srun -p mi300x -A do018 -G1 printenv SLURM_JOB_ACCOUNT".split()
+    done = hetq("rehearse", EXAMPLES / "cosma.toml", "-Q", *srun)
+    assert done.stdout == "do018\n" and "rehearsing" not in done.stderr
+
+
 def test_noderes_lists_what_sinfo_does(hetq):
     def names(command):
         return set(rehearse(hetq, "discovery", command).stdout.split())
