@@ -94,6 +94,10 @@ target_link_libraries(hetq PRIVATE hetq_main)
 if(HETQ_STATIC)
   # SQLite refers to dlopen for extensions, which hetq never loads.
   target_link_options(hetq PRIVATE -static "LINKER:--wrap=dlopen,--defsym=__wrap_dlopen=abort")
+  # GCC's start-up code would walk every unwind record, for a third of a short command's time. Its
+  # references are weak, so renaming them skips that, and exceptions use the linker's index instead.
+  target_link_options(hetq PRIVATE
+    "LINKER:--eh-frame-hdr,--wrap=__register_frame_info,--wrap=__deregister_frame_info")
 endif()
 
 # The same program for the systemd unit. What runs as root gets the system's libraries, with their
