@@ -1,6 +1,7 @@
 // The pages that help a user choose a GPU, and build for it.
 #include <fmt/format.h>
 
+#include <map>
 #include <set>
 
 #include "advise/model_memory.hpp"
@@ -16,10 +17,12 @@
 namespace hetq {
 namespace {
 
+using Models = std::vector<const GpuModel*>;
+
 /// What a site has to offer for some needs.
 struct Offer {
   Strings gpus;
-  std::vector<const GpuModel*> models;
+  Models models;
   std::string constraint;  ///< In the site's own tags; empty where those alone cannot say it.
 };
 
@@ -54,12 +57,11 @@ Strings offer_cells(const Offer& offer) {
           markdown::code(offer.constraint)};
 }
 
-std::string decision_guide(const Cluster& site) {
+std::string decision_guide(const Models& models, const Cluster& site) {
   std::vector<std::pair<std::string, std::string>> questions = {
       {"Does it compute in double precision, or are you unsure?", "fp64"}};
   std::set<double, std::greater<>> sizes;
-  for (const GpuModel* model : offer_for("anygpu", site).models)
-    sizes.insert(model->shared(&GpuSpec::vram_gb).value_or(0));
+  for (const GpuModel* model : models) sizes.insert(model->shared(&GpuSpec::vram_gb).value_or(0));
   sizes.erase(0);
   for (auto size = sizes.begin(); size != sizes.end() && std::next(size) != sizes.end(); ++size)
     questions.emplace_back(
@@ -97,8 +99,17 @@ std::string workload_table(const std::vector<Workload>& profiles, const Cluster&
                          rows);
 }
 
-std::string language_model_table(const Cluster& site) {
-  const std::vector<const GpuModel*> models = offer_for("anygpu", site).models;
+/// Those of which one job can have that many.
+Models models_giving(int count, const Cluster& site) {
+  const Request request{.gpus = {{"", count}}, .constraint = count > 1 ? "whole" : "anygpu"};
+  const Query query = make_query(request, site).value_or(Query());
+  Models models;
+  for (const Route& route : match(query, site).routes) add_unique(models, route.model);
+  return models;
+}
+
+std::string language_model_table(const Models& models, const Cluster& site) {
+  std::map<int, Models> giving;
   Strings titles = {"Model", "Memory"};
   for (const GpuModel* model : models) titles.push_back(markdown::text(model->name));
   std::vector<Strings> rows;
@@ -115,13 +126,8 @@ std::string language_model_table(const Cluster& site) {
                                   fmt::format("{:.0f} GiB", memory_bill(use, 1).total.in_gib())});
     for (const GpuModel* model : models) {
       const auto count = fewest_gpus(use, model->least_memory());
-      const Request request{.gpus = {{"", count.value_or(1)}},
-                            .constraint = count > 1 ? "whole" : "anygpu"};
-      const Query query = make_query(request, site).value_or(Query());
-      const std::vector<Route> routes = match(query, site).routes;
-      row.push_back(count && std::ranges::find(routes, model, &Route::model) != routes.end()
-                        ? std::to_string(*count)
-                        : "");
+      if (count && !giving.contains(*count)) giving[*count] = models_giving(*count, site);
+      row.push_back(count && contains(giving[*count], model) ? std::to_string(*count) : "");
     }
   }
   return "How many of each GPU serve one sequence of 4,096 tokens. `hetq fit --model` works it out "
@@ -133,11 +139,12 @@ std::string language_model_table(const Cluster& site) {
 }  // namespace
 
 Result<std::string> choosing_page(const Cluster& site) {
-  if (offer_for("anygpu", site).models.empty()) return "";
+  const Models models = offer_for("anygpu", site).models;
+  if (models.empty()) return "";
   const std::vector<Workload> profiles = HETQ_TRY(workloads_of(site));
-  return markdown::section("Decision guide", decision_guide(site)) +
+  return markdown::section("Decision guide", decision_guide(models, site)) +
          markdown::section("Workloads", workload_table(profiles, site)) +
-         markdown::section("Language models", language_model_table(site));
+         markdown::section("Language models", language_model_table(models, site));
 }
 
 std::string build_instructions(const Cluster& site) {
